@@ -10,8 +10,8 @@ import numpy as np
 
 from simclick import UnsupportedError, load_scenario
 from simclick.engine.loop import Simulation
-from simclick.estimators.checks import Validated, check_curve, check_pbm
-from simclick.experiment.plan import Plan
+from simclick.estimators.examination.checks import Validated, check_curve, check_pbm
+from simclick.experiment.tasks import Experiment
 
 SWAPS = {"policy": {"type": "swap", "share": 0.1}}
 HALF = {"policy": {"type": "swap", "share": 0.5}}
@@ -35,7 +35,7 @@ USERS = {
 def logs(replicates, sessions, **keys):
     scenario = {"traffic": {"sessions_per_day": sessions}, "loop": {"cycles": 1}, "arms": {"a": SWAPS}}
     scenario |= {"estimators": [], "references": False, "replicates": replicates}
-    runs = Plan(load_scenario(scenario | keys))
+    runs = Experiment(load_scenario(scenario | keys))
     for task in runs.tasks:
         simulation = Simulation(runs.run(task)).simulate()
         yield simulation.ledger.log, simulation.run.world.catalog

@@ -15,11 +15,11 @@ from dataclasses import replace
 import numpy as np
 
 from simclick import load_scenario
+from simclick.core.statistics import discounts
 from simclick.engine.loop import Simulation
-from simclick.evaluation.scoring import score
-from simclick.experiment.plan import Plan
-from simclick.metrics import discounts
+from simclick.experiment.tasks import Experiment
 from simclick.ranking import Scores, rank
+from simclick.scoring.errors import score
 
 LOWEST, HIGHEST = 0.92, 0.98
 SLOTS = 5
@@ -121,7 +121,7 @@ def reversed_dcg_weights(world):
 def measure(case, replicates):
     """For each row of the table, whether each of its intervals covered: [replicates, entries]."""
     keys, arm, estimators = CASES[case]
-    plan = Plan(load_scenario({**BASE, **keys, "arms": {"arm": arm}, "replicates": replicates}))
+    plan = Experiment(load_scenario({**BASE, **keys, "arms": {"arm": arm}, "replicates": replicates}))
     estimators = load_scenario({"estimators": estimators}).estimators
     covered = defaultdict(list)
     for task in plan.tasks:

@@ -9,8 +9,8 @@ import time
 import polars as pl
 
 import simclick
-from simclick.judging.experiments import ABTest
-from simclick.judging.means import Sample
+from simclick.evaluation.means import Sample
+from simclick.evaluation.online.experiments import ABTest
 
 SESSIONS = 2000
 RETURNING = {"count": 200, "taste": 1, "spread": 1}

@@ -10,9 +10,9 @@ import numpy as np
 
 from simclick import load_scenario
 from simclick.engine.loop import Simulation
-from simclick.estimators.intervals import wilson
-from simclick.experiment.plan import Plan
-from simclick.experiment.sizing import plan
+from simclick.estimators.uncertainty.intervals import wilson
+from simclick.experiment.tasks import Experiment
+from simclick.planning.sizing import plan
 
 CASES = {
     "pbm, defaults": ({}, {}),
@@ -32,7 +32,7 @@ def fresh_curves(scenario, design, replicates):
     """The design run by the whole engine, as a user would set it up."""
     keys = {"traffic": {"sessions_per_day": design.sessions}, "loop": {"cycles": 1}, "estimators": []}
     keys |= {"arms": {"experiment": {"policy": design.policy}}, "replicates": replicates, "references": False}
-    runs = Plan(load_scenario({**scenario, **keys}))
+    runs = Experiment(load_scenario({**scenario, **keys}))
     for task in runs.tasks:
         simulation = Simulation(runs.run(task)).simulate()
         (curve,) = design.estimator.run(simulation.ledger.log, simulation.run.world.catalog, intervals=False)

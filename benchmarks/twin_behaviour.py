@@ -9,10 +9,10 @@ import argparse
 from collections import Counter
 
 import simclick
-from simclick.analysis.fits import contest
-from simclick.analysis.twin import candidates
 from simclick.engine.loop import Simulation
-from simclick.formats.log_data import LogData
+from simclick.formats.logs.assemble import LogData
+from simclick.real_logs.calibrate.twin import candidates
+from simclick.real_logs.estimate.model_choice import contest
 
 BEHAVIOURS = ("pbm", "trust", "cascade", "dcm", "dbn")
 

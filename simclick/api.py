@@ -11,18 +11,18 @@ from typing import Literal
 
 from simclick.errors import InputError, PluginError, SimclickError
 from simclick.experiment import executors
-from simclick.experiment.plan import Plan
 from simclick.experiment.runner import Progress, prepare_folder, run_plan
+from simclick.experiment.tasks import Experiment
 from simclick.plugins import load_plugins
 from simclick.results import Results
 from simclick.results.folder import new_folder
 from simclick.scenario import Overrides, Source, load_scenario
 
 
-def check(scenario: Source, *, overrides: Overrides = (), plugins: Iterable[Path | str] = ()) -> Plan:
+def check(scenario: Source, *, overrides: Overrides = (), plugins: Iterable[Path | str] = ()) -> Experiment:
     """Read a scenario and its data files without running it. Raises InputError if anything is wrong."""
     load_plugins(plugins)
-    return Plan(load_scenario(scenario, overrides))
+    return Experiment(load_scenario(scenario, overrides))
 
 
 def run(
@@ -78,7 +78,7 @@ def run(
             raise
         weakref.finalize(results, scratch.pop_all().close)
     if figures and out is not None:
-        from simclick.report.run import plot  # matplotlib is slow to import.
+        from simclick.report.run import report_run  # matplotlib is slow to import.
 
-        plot(results)
+        report_run(results)
     return results

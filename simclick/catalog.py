@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, Ints, frozen
-from simclick.noise import Draws, Noise, name_keys
+from simclick.core.arrays import Bools, Floats, Ints, frozen
+from simclick.core.randomness import Draws, RandomKey, name_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +38,11 @@ class Catalog:
             self.__dict__[name] = frozen(value) if isinstance(value, np.ndarray) else value
 
     @staticmethod
-    def from_names(query: Sequence[str], item: Sequence[str], noise: Noise) -> tuple["Catalog", Ints]:
+    def from_names(query: Sequence[str], item: Sequence[str], random_key: RandomKey) -> tuple["Catalog", Ints]:
         """A catalog of distinct named pairs, and for each of its pairs the position in the arguments."""
         queries, query_index = _index(query)
         items, item_index = _index(item)
-        draws = _pair_draws(noise, queries, items, query_index, item_index)
+        draws = _pair_draws(random_key, queries, items, query_index, item_index)
         source = np.lexsort((item_index, draws.uniform("order"), query_index))
         unranked, everything = np.zeros(len(source)), np.ones(len(source), bool)
         return Catalog(queries, items, query_index[source], item_index[source], unranked, everything), source
@@ -62,9 +62,9 @@ class Catalog:
         order = np.lexsort((-self.incumbent, self.query))
         return frozen(order[self.available[order]])
 
-    def draws(self, noise: Noise) -> Draws:
+    def draws(self, random_key: RandomKey) -> Draws:
         """Random numbers for each pair, which follow its names."""
-        return _pair_draws(noise, self.queries, self.items, self.query, self.item)
+        return _pair_draws(random_key, self.queries, self.items, self.query, self.item)
 
 
 def _index(names: Sequence[str]) -> tuple[tuple[str, ...], Ints]:
@@ -72,5 +72,5 @@ def _index(names: Sequence[str]) -> tuple[tuple[str, ...], Ints]:
     return tuple(position), np.array([position[name] for name in names], np.intp)
 
 
-def _pair_draws(noise: Noise, queries: Sequence[str], items: Sequence[str], query: Ints, item: Ints) -> Draws:
-    return noise.each(name_keys(queries)).fan_out(query, name_keys(items)[item])
+def _pair_draws(random_key: RandomKey, queries: Sequence[str], items: Sequence[str], query: Ints, item: Ints) -> Draws:
+    return random_key.each(name_keys(queries)).fan_out(query, name_keys(items)[item])

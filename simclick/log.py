@@ -4,14 +4,14 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simclick.arrays import Bools, Floats, Ints, distinct, frozen, sum_by
+from simclick.core.arrays import Bools, Floats, Ints, distinct, frozen, sum_by
+from simclick.core.randomness import RandomKey
 from simclick.errors import UnsupportedError
-from simclick.noise import Noise
 
 NO_INTERVENTION = "none"
 MICROSECOND = timedelta(microseconds=1)
@@ -224,6 +224,8 @@ class ClickLog:
     users: int = 0
     """How many returning users there are; 0 if each session is a new user."""
     seed: int = 0
+    ordered_by: Literal["time", "version", "rows"] = "time"
+    """What put the periods in order. Without times, each period counts as one day."""
     history: "ClickLog | None" = None
     """If this is a window on a longer log: that log, for an estimate that was made once and is kept."""
 
@@ -310,4 +312,4 @@ class ClickLog:
 
     def rng(self, purpose: str) -> np.random.Generator:
         """Seeded randomness for whatever learns from this log. It differs by replicate and by time."""
-        return Noise(self.seed).rng(purpose, self.now // MICROSECOND)
+        return RandomKey(self.seed).rng(purpose, self.now // MICROSECOND)

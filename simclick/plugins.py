@@ -20,10 +20,10 @@ import cloudpickle
 from pydantic import model_validator
 from pydantic_core import core_schema
 
+from simclick.core.settings import Settings, fault, walk
 from simclick.errors import InputError, PluginError, SimclickError, suggest
-from simclick.settings import Settings, fault, walk
 
-_PACKAGES = ("simclick.estimators", "simclick.rankers", "simclick.policies", "simclick.judging", "simclick.world")
+_PACKAGES = ("simclick.estimators", "simclick.rankers", "simclick.policies", "simclick.evaluation", "simclick.world")
 _registry: dict[str, dict[str, "type[Plugin]"]] = defaultdict(dict)
 
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simclick.arrays import Floats, Ints, frozen, spans
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, frozen, spans
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 
 from simclick import load_scenario
 from simclick.engine.loop import Simulation
-from simclick.experiment.plan import Plan
+from simclick.experiment.tasks import Experiment
 
 ABC = {"type": "explicit", "queries": {"q": {"A": 0.8, "B": 0.5, "C": 0.2}}}
 ABC_WITH_SATISFACTION = {
@@ -51,7 +51,7 @@ def simulate(sessions=10_000, cycles=1, ranker="incumbent", policy="greedy", rep
             **keys,
         }
     )
-    plan = Plan(scenario)
+    plan = Experiment(scenario)
     return Simulation(plan.run(plan.tasks[-1]), keep_pages=True).simulate()
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from simclick import Behaviour, ClickLaw, Estimate, Estimator, Ranker, Scorer, UnsupportedError
-from simclick.arrays import ratio
+from simclick.core.arrays import ratio
 from simclick.formats.twin_file import TwinData
 from simclick.plugins import registered
 from simclick.policies.base import unmoved

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from simclick.engine.limits import limits
+from simclick.exact_bias.limits import limits
 from simclick.plugins import registered
 from simclick.testing.logs import RANDOMISED, simulate
 from tests import helpers

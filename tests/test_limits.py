@@ -12,8 +12,8 @@ from pytest import approx
 
 import simclick
 from simclick import ClickLaw, Estimate, Estimator
-from simclick.engine import limits as module
-from simclick.engine.limits import SESSIONS, expected_log, limits
+from simclick.exact_bias import limits as module
+from simclick.exact_bias.limits import SESSIONS, expected_log, limits
 from simclick.log import Counts
 from simclick.policies.base import Policy
 from simclick.policies.uniform import Shuffle, Swap

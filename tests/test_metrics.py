@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from simclick.arrays import distinct
-from simclick.metrics import effective_sample_size, gini, lorenz, rank_correlation
-from simclick.noise import Noise
+from simclick.core.arrays import distinct
+from simclick.core.randomness import RandomKey
+from simclick.core.statistics import effective_sample_size, gini, lorenz, rank_correlation
 
 amounts = st.lists(st.integers(0, 50), min_size=1, max_size=60).filter(any)
 
@@ -69,14 +69,14 @@ def test_distinct_rows_agree_with_a_sorted_set(largest, rows):
 
 
 def test_a_draw_depends_on_its_address_and_not_on_its_company():
-    noise = Noise(1)
+    noise = RandomKey(1)
     together = noise.each(np.arange(100)).uniform("read", 1, 3)
     assert noise.each(np.array([70, 5])).uniform("read", 1, 3).tolist() == together[[70, 5]].tolist()
     assert len({noise.child(*path).key for path in [(1, 2), (1, 2, 0), (12,), ("1", "2", "")]}) == 4
 
 
 def test_draws_are_uniform_and_independent_across_slots_and_sessions():
-    draws = Noise(3).each(np.arange(200_000))
+    draws = RandomKey(3).each(np.arange(200_000))
     cells = [draws.below(16, "read", 1, slot) for slot in range(10)]
     joint = [(cells[a], cells[b]) for a in range(10) for b in range(a)] + [(c[1:], c[:-1]) for c in cells]
     chances = [stats.chisquare(np.bincount(16 * x + y, minlength=256)).pvalue for x, y in joint]

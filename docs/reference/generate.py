@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
+from simclick.core.settings import ByRank, Settings, format_duration
 from simclick.plugins import Plugin, registered
 from simclick.results.folder import table_file
 from simclick.results.schema import COLUMNS, OPTIONAL
 from simclick.scenario.json_schema import KINDS
 from simclick.scenario.schema import Scenario
-from simclick.settings import ByRank, Settings, format_duration
 
 FOLDER = Path(__file__).parent
 NOTICE = "<!-- Written by generate.py in this folder. Change the docstrings, not this page. -->\n"

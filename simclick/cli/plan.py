@@ -37,7 +37,7 @@ def plan(
         no_check: Do not simulate the recommended design.
         format: How to print the comparison. By default as a table.
     """
-    from simclick.experiment import sizing
+    from simclick.planning import sizing
     from simclick.scenario.yaml_tree import parse
 
     goal: dict[str, object] = {"precision": precision, "rank": rank, "confidence": confidence, "max_days": max_days}

@@ -17,6 +17,6 @@ def plot(
         format: The figures' file format; png by default.
         size: paper (the default), or slide for 16:9 with larger type.
     """
-    from simclick.report.run import plot
+    from simclick.plotting import plot
 
     print(*plot(folder, format, size), sep="\n")

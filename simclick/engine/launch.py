@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from simclick.core.randomness import RandomKey
 from simclick.engine.recorder import Recorder
 from simclick.engine.setup import Arm, Setup
 from simclick.engine.trials import Finding, Trials
 from simclick.errors import UnsupportedError
 from simclick.estimators.oracle import uses_oracle
-from simclick.evaluation.targets import true_values
-from simclick.judging.base import Method, Verdict
-from simclick.judging.settings import Evaluate, Sensitivity, on_training_clicks
-from simclick.noise import Noise
+from simclick.evaluation.base import Method, Verdict
+from simclick.evaluation.settings import Evaluate, Sensitivity, on_training_clicks
 from simclick.plugins import blame
 from simclick.rankers.base import Ranker
 from simclick.ranking import Scorer, Scores
+from simclick.scoring.targets import true_values
 
 _ROUNDING = 1e-12
 """True values closer than this are equal."""
@@ -29,7 +29,7 @@ class Launch:
         self.recorder, self.site, self.arm, self.evaluate = recorder, recorder.site, arm, evaluate
         self.window = arm.window or setup.loop.window
         self._cycles = evaluate.judged_cycles(setup.loop.cycles) if evaluate else []
-        self._replicate, self._noise = replicate, setup.user_noise(replicate).child("trials")
+        self._replicate, self._random_key = replicate, setup.user_key(replicate).child("trials")
         self._one_cycle = max(1, round(setup.traffic.sessions_per_day * (setup.loop.retrain_every / timedelta(days=1))))
         self._latest = self.site.models[0].scorer
 
@@ -49,12 +49,12 @@ class Launch:
         findings: dict[str, Finding] = {}
         for sessions in set(amounts):
             methods = [method for method, amount in zip(block.methods, amounts, strict=True) if amount == sessions]
-            found = candidate.judge(methods, sessions, self._noise.child(self.site.cycle))
+            found = candidate.judge(methods, sessions, self._random_key.child(self.site.cycle))
             findings |= {method.label: finding for method, finding in zip(methods, found, strict=True)}
         self.recorder.rows["verdicts"] += [candidate.row(method, findings[method.label]) for method in block.methods]
         if block.sensitivity and (self._replicate, self.site.cycle) == (1, self._cycles[0]):
             methods = [method for method in block.methods if not on_training_clicks(method)]
-            self.recorder.rows["sensitivity"] += candidate.sensitivity(methods, block.sensitivity, self._noise)
+            self.recorder.rows["sensitivity"] += candidate.sensitivity(methods, block.sensitivity, self._random_key)
 
     def _decide(self, own: "Candidate") -> tuple[Scorer | None, str]:
         scorer, previous, gate = own.scorer, self._latest, self.arm.gate
@@ -64,7 +64,7 @@ class Launch:
         if frozen and np.array_equal(scorer.values, previous.values):  # type: ignore[attr-defined]
             return None, scorer.note
         if gate is not None:
-            (finding,) = own.judge([gate], gate.sessions or self._one_cycle, self._noise.child(self.site.cycle))
+            (finding,) = own.judge([gate], gate.sessions or self._one_cycle, self._random_key.child(self.site.cycle))
             launched = finding.verdict is not None and _passes(finding.verdict, self.arm.launch_if)
             self.recorder.rows["verdicts"].append(own.row(gate, finding) | {"launched": launched})
             if not launched:
@@ -112,10 +112,10 @@ class Candidate:
             if base is not None and (value := own[target]) is not None
         }
 
-    def judge(self, methods: Sequence[Method], sessions: int, noise: Noise) -> list[Finding]:
+    def judge(self, methods: Sequence[Method], sessions: int, random_key: RandomKey) -> list[Finding]:
         if isinstance(self.scorer, UnsupportedError):
             return [Finding(None, 0, f"the candidate could not be trained: {self.scorer}")] * len(methods)
-        return Trials(self.recorder, self.scorer, self.window).run(methods, sessions, noise)
+        return Trials(self.recorder, self.scorer, self.window).run(methods, sessions, random_key)
 
     def _labels(self, method: Method) -> dict[str, Any]:
         return {
@@ -138,7 +138,9 @@ class Candidate:
                 row["low"], row["high"] = verdict.difference - verdict.margin, verdict.difference + verdict.margin
         return row | {"note": row["note"] or None}
 
-    def sensitivity(self, methods: Sequence[Method], settings: Sensitivity, noise: Noise) -> list[dict[str, Any]]:
+    def sensitivity(
+        self, methods: Sequence[Method], settings: Sensitivity, random_key: RandomKey
+    ) -> list[dict[str, Any]]:
         """A row for each method and amount of traffic, and one for the live ranker against itself."""
         if isinstance(self.scorer, UnsupportedError):
             return []
@@ -147,7 +149,7 @@ class Candidate:
         better = None if not gap else "candidate" if gap > 0 else "live"
 
         def repeat(trials: Trials, chosen: Sequence[Method], sessions: int, equal: bool) -> list[dict[str, Any]]:
-            address = noise.child("sensitivity", sessions, int(equal))
+            address = random_key.child("sensitivity", sessions, int(equal))
             found = [trials.run(chosen, sessions, address.child(trial)) for trial in range(settings.trials)]
             labels = {"sessions": sessions, "equal_rankers": equal, "better": None if equal else better}
             return [

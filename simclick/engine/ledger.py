@@ -7,11 +7,11 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, Ints, distinct
+from simclick.core.arrays import Bools, Floats, Ints, distinct
 from simclick.engine.log_rows import LogWriter
 from simclick.engine.reading import Read
-from simclick.evaluation.attention import Attention
 from simclick.log import ClickLog, Counts, Pages, Period
+from simclick.scoring.attention import Attention
 
 UNIT = 2**30
 """Expectations are summed as whole multiples of 1/UNIT, so that the order of summing changes nothing."""

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from simclick.catalog import Catalog
+from simclick.core.files import atomic
 from simclick.engine.reading import Read
-from simclick.files import atomic
 from simclick.log import ClickLog
 
 COLUMNS = pl.Schema(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import simpy
 
+from simclick.core.settings import walk
 from simclick.engine.batch import BatchDriver
 from simclick.engine.launch import Launch
 from simclick.engine.ledger import Ledger
@@ -18,14 +19,13 @@ from simclick.engine.setup import Arm, Setup
 from simclick.engine.site import TICKS_PER_MICROSECOND, Phase, Site, tick
 from simclick.estimators.base import Estimator, needs_pages
 from simclick.estimators.oracle import uses_oracle
-from simclick.evaluation.estimands import Estimands
-from simclick.judging.settings import Evaluate, log_readers
+from simclick.evaluation.settings import Evaluate, log_readers
 from simclick.log import MICROSECOND, NO_INTERVENTION, ClickLog, Counts
 from simclick.plugins import blame
 from simclick.policies.base import Policy
 from simclick.rankers.fixed import Incumbent
 from simclick.ranking import Scorer, Scores
-from simclick.settings import walk
+from simclick.scoring.estimands import Estimands
 from simclick.world.audience import Audience, microseconds
 from simclick.world.events import Conditions, Event
 from simclick.world.truth import World
@@ -67,13 +67,13 @@ class Run:
 
     def first_conditions(self) -> Conditions:
         setup, world = self.setup, self.world
-        world_noise = setup.world_noise(self.replicate)
+        world_key = setup.world_key(self.replicate)
         if setup.users is not None:
-            world = replace(world, tastes=setup.users.tastes(world, world_noise, setup.user_noise(self.replicate)))
+            world = replace(world, tastes=setup.users.tastes(world, world_key, setup.user_key(self.replicate)))
         conditions = Conditions(world, setup.surfaces, self.arm.policy)
         for index, event in self.events:
             with blame(event):
-                conditions = event.prepare(conditions, world_noise.child("event", index))
+                conditions = event.prepare(conditions, world_key.child("event", index))
         return conditions
 
 
@@ -91,9 +91,9 @@ class Simulation:
         )
         setup, conditions = run.setup, run.first_conditions()
         world, surfaces = conditions.world, conditions.surfaces
-        noises = setup.world_noise(run.replicate), setup.user_noise(run.replicate)
+        random_keys = setup.world_key(run.replicate), setup.user_key(run.replicate)
         shares = [surface.share for surface in surfaces]
-        self.audience = Audience(world, setup.traffic, shares, setup.segment_by == "query", noises)
+        self.audience = Audience(world, setup.traffic, shares, setup.segment_by == "query", random_keys)
         policies = [part for _, part in walk((run.arm, tuple(run.events))) if isinstance(part, Policy)]
         log = ClickLog.of(
             Counts.of([], [], [], []),
@@ -101,7 +101,7 @@ class Simulation:
             segments=tuple(surface.name for surface in surfaces),
             interventions=(NO_INTERVENTION, *sorted({policy.type for policy in policies if policy.share})),
             users=self.audience.users,
-            seed=noises[1].child("learners").key,
+            seed=random_keys[1].child("learners").key,
         ).with_periods([])
         log_seen = all(surface.page.log_seen for surface in surfaces)
         writer = None if scratch is None else LogWriter(scratch, world.catalog, log, log_seen)
@@ -176,11 +176,11 @@ class Simulation:
         self.site.deploy(self.site.conditions, [Model(self.run.arm.ranker, scorer)], time)
 
     def _timeline(self, timeline: list[tuple[timedelta, int]]) -> Process:
-        noise = self.run.setup.world_noise(self.run.replicate)
+        random_key = self.run.setup.world_key(self.run.replicate)
         for time, index in timeline:
             yield from self._until(time, Phase.EVENT)
             with blame(event := self.run.setup.timeline[index]):
-                conditions = event.apply(self.site.conditions, time, noise.child("event", index))
+                conditions = event.apply(self.site.conditions, time, random_key.child("event", index))
             self.site.deploy(conditions, self.site.models, time)
 
     def _cut_periods(self) -> Process:

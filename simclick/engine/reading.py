@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simclick.arrays import Bools, Ints
+from simclick.core.arrays import Bools, Ints
+from simclick.core.randomness import Draws
 from simclick.engine.serving import Sheet, Visits
-from simclick.noise import Draws
 from simclick.world.audience import Sessions, Traffic, microseconds
 from simclick.world.law import ClickLaw
 

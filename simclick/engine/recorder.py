@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from simclick.arrays import Bools
+from simclick.core.arrays import Bools
+from simclick.core.statistics import gini, lorenz
 from simclick.engine.ledger import UNIT, Ledger
 from simclick.engine.site import Site
 from simclick.estimators.base import Estimator
-from simclick.evaluation.estimands import Estimands
-from simclick.evaluation.panel import Panel, panels
-from simclick.evaluation.quality import Judge, catalogue
-from simclick.evaluation.scoring import score
-from simclick.metrics import gini, lorenz
 from simclick.plugins import blame
 from simclick.results.schema import conform
+from simclick.scoring.errors import score
+from simclick.scoring.estimands import Estimands
+from simclick.scoring.panel import JudgedPages, panels
+from simclick.scoring.quality import Judge, catalogue
 from simclick.world.audience import Audience
 from simclick.world.events import Conditions
 
@@ -29,11 +29,11 @@ class Recorder:
         self.rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self.frames: dict[str, list[pl.DataFrame]] = defaultdict(list)
         self._judges = [Judge() for _ in site.models]
-        self._panels: tuple[Conditions, list[Panel]] | None = None
+        self._panels: tuple[Conditions, list[JudgedPages]] | None = None
         self._open: dict[int, tuple[dict[str, Any], Bools]] = {}
 
     @property
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[JudgedPages]:
         conditions = self.site.conditions
         if self._panels is None or self._panels[0] is not conditions:
             self._panels = conditions, panels(conditions.world, conditions.surfaces, self.audience)

@@ -10,8 +10,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, Ints, distinct
 from simclick.catalog import Catalog
+from simclick.core.arrays import Bools, Floats, Ints, distinct
 from simclick.log import Serving
 from simclick.plugins import blame
 from simclick.policies.base import Policy

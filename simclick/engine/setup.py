@@ -5,17 +5,17 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from simclick.core.randomness import RandomKey
+from simclick.core.settings import Abbreviated, Count, Duration, NonNegative, Settings, Span, fault, one_or_many
 from simclick.estimators.base import AnyEstimator
 from simclick.estimators.click_rates import Naive, RankClickRate
+from simclick.estimators.examination.randomised import SwapRatio
 from simclick.estimators.ips import InversePropensity
-from simclick.estimators.randomised import SwapRatio
-from simclick.judging.base import AnyMethod
-from simclick.judging.settings import Evaluate
-from simclick.noise import Noise
+from simclick.evaluation.base import AnyMethod
+from simclick.evaluation.settings import Evaluate
 from simclick.policies.base import AnyPolicy, Greedy
 from simclick.rankers.base import AnyRanker, Ranker
 from simclick.rankers.fixed import Incumbent
-from simclick.settings import Abbreviated, Count, Duration, NonNegative, Settings, Span, fault, one_or_many
 from simclick.world.audience import Traffic, Users
 from simclick.world.behaviours.base import AnyBehaviour
 from simclick.world.behaviours.pbm import PositionBased
@@ -139,8 +139,8 @@ class Setup(Settings):
         segments = self.segments or {"all": Segment()}
         return tuple(segment.surface(name, self.behaviour, self.page) for name, segment in segments.items())
 
-    def world_noise(self, replicate: int) -> Noise:
-        return Noise(self.seed).child("world", replicate if self.vary_world else 1)
+    def world_key(self, replicate: int) -> RandomKey:
+        return RandomKey(self.seed).child("world", replicate if self.vary_world else 1)
 
-    def user_noise(self, replicate: int) -> Noise:
-        return Noise(self.seed).child("users", replicate)
+    def user_key(self, replicate: int) -> RandomKey:
+        return RandomKey(self.seed).child("users", replicate)

@@ -7,19 +7,19 @@ from functools import partial
 
 import numpy as np
 
-from simclick.arrays import Ints, distinct
+from simclick.core.arrays import Ints, distinct
+from simclick.core.randomness import RandomKey
 from simclick.engine.ledger import Ledger
 from simclick.engine.reading import read_all, walk
 from simclick.engine.recorder import Recorder
 from simclick.errors import UnsupportedError
-from simclick.evaluation.estimands import Estimands
-from simclick.judging.base import Logged, Method, Observed, Offline, Online, Verdict, Visitors
-from simclick.judging.contest import Contest
-from simclick.judging.logger import Logger
-from simclick.judging.settings import on_training_clicks
-from simclick.noise import Noise
+from simclick.evaluation.base import Logged, Method, Observed, Offline, Online, Verdict, Visitors
+from simclick.evaluation.offline.logging_policy import Logger
+from simclick.evaluation.rankers import RankerPair
+from simclick.evaluation.settings import on_training_clicks
 from simclick.plugins import blame
 from simclick.ranking import Scorer
+from simclick.scoring.estimands import Estimands
 from simclick.world.audience import Sessions
 
 _BATCH = 32_768
@@ -46,7 +46,7 @@ class Trials:
         self.conditions, self._training = self.site.conditions, self.ledger.log.latest(window)
         self._training_truth = recorder.estimands(window)
         sizes = [surface.page.size for surface in self.conditions.surfaces]
-        self.contest = Contest(self.conditions.world.catalog, self.site.models[0].scorer, candidate, sizes)
+        self.contest = RankerPair(self.conditions.world.catalog, self.site.models[0].scorer, candidate, sizes)
         self._loggers: Mapping[tuple[int, int], Logger] = {
             (each.version, each.segment): Logger(
                 each.model.scorer,
@@ -60,17 +60,17 @@ class Trials:
             for each in deployments
         }
 
-    def run(self, methods: Sequence[Method], sessions: int, noise: Noise) -> list[Finding]:
+    def run(self, methods: Sequence[Method], sessions: int, random_key: RandomKey) -> list[Finding]:
         """One trial. Offline methods read one held-out log, and online ones meet the same users as each other."""
         fresh = [method for method in methods if isinstance(method, Offline) and not on_training_clicks(method)]
-        held_out = self._held_out(sessions, noise.child("offline")) if fresh else None
+        held_out = self._held_out(sessions, random_key.child("offline")) if fresh else None
         findings = []
         for method in methods:
             used, truth = sessions, self._training_truth
             try:
                 with blame(method):
                     if isinstance(method, Online):
-                        verdict = method.judge(self._visitors(sessions, noise.child("online")))
+                        verdict = method.judge(self._visitors(sessions, random_key.child("online")))
                     else:
                         logged, truth = held_out if held_out and method in fresh else (self._on_training(), truth)
                         used = logged.sessions
@@ -89,37 +89,37 @@ class Trials:
     def _on_training(self) -> Logged:
         return Logged(self.contest, self._training, self._loggers)
 
-    def _batches(self, count: int, noise: Noise) -> Iterator[Sessions]:
+    def _batches(self, count: int, random_key: RandomKey) -> Iterator[Sessions]:
         size = max(1, min(_BATCH, _MOST_ENTRIES // self.site.longest_list))
         for start in range(0, count, size):
             ids = np.arange(start, min(start + size, count))
-            yield self.audience.sessions(ids, np.zeros_like(ids), noise)
+            yield self.audience.sessions(ids, np.zeros_like(ids), random_key)
 
-    def _held_out(self, count: int, noise: Noise) -> tuple[Logged, Estimands]:
+    def _held_out(self, count: int, random_key: RandomKey) -> tuple[Logged, Estimands]:
         """A log of fresh sessions, served by the live ranker and policy."""
         own, live = self.ledger, {each.version for each in self.site.history[-1][1]}
         # Whatever the live ranker learned from, it was not these clicks.
         servings = tuple(replace(each, learned=False) for each in self.site.servings if each.version in live)
-        empty = replace(own.log.with_periods([]), servings=servings, seed=noise.child("learners").key)
+        empty = replace(own.log.with_periods([]), servings=servings, seed=random_key.child("learners").key)
         ledger = Ledger(empty, own.item, own.items, keep_pages=True, log_seen=own.log_seen, writer=None)
-        for sessions in self._batches(count, noise):
+        for sessions in self._batches(count, random_key):
             served = self.site.serve(sessions)
             ledger.add([read for visits in served for read in read_all(visits, self.audience.traffic, timed=False)])
         ledger.close(own.log.now)
         truth = Estimands(self.conditions.world, self.conditions.surfaces, ledger.attention)
         return Logged(self.contest, ledger.log, self._loggers, self._training), truth
 
-    def _visitors(self, count: int, noise: Noise) -> Iterator[Visitors]:
+    def _visitors(self, count: int, random_key: RandomKey) -> Iterator[Visitors]:
         has_items = self.contest.catalog.sizes > 0
-        for batch in self._batches(count, noise):
+        for batch in self._batches(count, random_key):
             for segment in range(len(self.conditions.surfaces)):
                 if not len(sessions := batch.take((batch.segment == segment) & has_items[batch.query])):
                     continue
                 example, visit = distinct([sessions.query, sessions.user])
                 live, candidate = self.contest.first_pages(sessions.query[example], sessions.user[example], segment)
                 # The method's coins come from other noise than the users' own, so it cannot foresee a click.
-                coins = noise.child("coins").each(sessions.id)
-                user_coins = noise.child("user coins").each(sessions.user if self.audience.users else sessions.id)
+                coins = random_key.child("coins").each(sessions.id)
+                user_coins = random_key.child("user coins").each(sessions.user if self.audience.users else sessions.id)
                 show = partial(self._show, sessions, segment)
                 yield Visitors(live, candidate, visit, sessions.user, coins, user_coins, show)
 

@@ -10,14 +10,14 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simclick.arrays import Floats
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats
+from simclick.core.settings import Span, walk
 from simclick.errors import UnsupportedError, suggest
-from simclick.estimators.intervals import Z
-from simclick.estimators.resampling import resample_users
+from simclick.estimators.uncertainty.intervals import Z
+from simclick.estimators.uncertainty.jackknife import resample_users
 from simclick.log import ClickLog
 from simclick.plugins import Named, Plugin, blame, registered
-from simclick.settings import Span, walk
 
 Axis = Literal["rank", "pair", "all", "rank and last click"]
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from simclick.arrays import Floats, ratio, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, ratio, sum_by
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Axis, Estimate, Estimator
 from simclick.estimators.using import (

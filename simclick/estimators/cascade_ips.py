@@ -7,13 +7,13 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, distinct, ratio, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Bools, Floats, distinct, ratio, sum_by
 from simclick.estimators.bias import Bias
 from simclick.estimators.correction import Correction, Weigh
 from simclick.estimators.layouts import Layouts, last_click_above
 from simclick.estimators.using import CCM, CHAINS, DBN, UBM, Model
-from simclick.estimators.weighting import Trials, Weighted
+from simclick.estimators.weighting import Exposures, Weighted
 from simclick.log import ClickLog, Pages
 from simclick.plugins import register
 
@@ -90,7 +90,7 @@ def _knows_attraction(bias: Bias) -> bool:
     return bias.exact and "attractiveness" in bias.tables
 
 
-def _by_last_click(pages: Layouts, clicked: Bools) -> Callable[[Bias], Trials]:
+def _by_last_click(pages: Layouts, clicked: Bools) -> Callable[[Bias], Exposures]:
     """Under UBM, impressions are alike if they share a rank and the rank of the last click above."""
     page, slot = np.nonzero(pages.shown)
     keys = pages.pair[page, slot], pages.segment[page], slot, last_click_above(clicked)[page, slot]
@@ -98,9 +98,9 @@ def _by_last_click(pages: Layouts, clicked: Bools) -> Callable[[Bias], Trials]:
     pair, segment, row, column = (key[example] for key in keys)
     count, clicks = (sum_by(kind, x, len(example)) for x in (pages.count[page], pages.clicks[pages.shown]))
 
-    def trials(bias: Bias) -> Trials:
+    def trials(bias: Bias) -> Exposures:
         look = bias.tables[UBM[0]][segment, row, column]
-        return Trials(pair, count, clicks, look, None, look, count)
+        return Exposures(pair, count, clicks, look, None, look, count)
 
     return trials
 

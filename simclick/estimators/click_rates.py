@@ -4,11 +4,11 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, ratio
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, ratio
 from simclick.estimators.base import Estimate, Estimator
-from simclick.estimators.intervals import wilson
-from simclick.estimators.ratios import Strata
+from simclick.estimators.examination.ratios import Strata
+from simclick.estimators.uncertainty.intervals import wilson
 from simclick.log import ClickLog
 from simclick.plugins import register
 

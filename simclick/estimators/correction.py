@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from simclick.arrays import ratio
 from simclick.catalog import Catalog
+from simclick.core.arrays import ratio
+from simclick.core.settings import Probability
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, needs_pages
 from simclick.estimators.bias import Bias, find_bias
 from simclick.estimators.using import Model, Using, check_source, sources
-from simclick.estimators.weighting import Trials, Weighted
+from simclick.estimators.weighting import Exposures, Weighted
 from simclick.log import ClickLog, Counts
-from simclick.settings import Probability
 
 Weigh = Callable[[Bias], Weighted]
 
@@ -90,13 +90,13 @@ class Correction(Estimator):
         return replace(estimate, low=low, high=high, variance=weighted.variance, shared=shared)
 
 
-def by_rank(cells: Counts, slots: int) -> Callable[[Bias], Trials]:
+def by_rank(cells: Counts, slots: int) -> Callable[[Bias], Exposures]:
     """Each impression as a trial, whose propensity is the slope of its rank."""
     at = cells.segment.astype(np.intp) * slots + cells.slot
     pair = cells.pair.astype(np.intp)
 
-    def trials(bias: Bias) -> Trials:
+    def trials(bias: Bias) -> Exposures:
         slope, offset = bias.slope.take(at), None if bias.offset is None else bias.offset.take(at)
-        return Trials(pair, cells.impressions, cells.clicks, slope, offset, slope, cells.impressions)
+        return Exposures(pair, cells.impressions, cells.clicks, slope, offset, slope, cells.impressions)
 
     return trials

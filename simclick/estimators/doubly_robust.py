@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, ratio
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, ratio
+from simclick.core.settings import NonNegative, Probability
 from simclick.errors import InputError
 from simclick.estimators.base import Estimate
 from simclick.estimators.bias import Bias
@@ -19,7 +20,6 @@ from simclick.estimators.using import CHAINS, POSITION, TRUST, Model, first_mode
 from simclick.estimators.weighting import Weighted
 from simclick.log import ClickLog
 from simclick.plugins import register
-from simclick.settings import NonNegative, Probability
 
 
 def regress(labels: Floats, evidence: Floats, catalog: Catalog) -> Floats:

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import ratio, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import ratio, sum_by
 from simclick.estimators.base import Estimate, Estimator
 from simclick.estimators.bias import Bias
 from simclick.estimators.correction import Correction, Weigh, by_rank

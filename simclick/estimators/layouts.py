@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, Ints, distinct, sum_by
-from simclick.estimators.weighting import Trials
+from simclick.core.arrays import Bools, Floats, Ints, distinct, sum_by
+from simclick.estimators.weighting import Exposures
 from simclick.log import Pages
 
 
@@ -35,9 +35,9 @@ class Layouts:
     def _rows(self) -> tuple[Ints, Floats, Floats]:
         return self.pair[self.shown], np.repeat(self.count, self.shown.sum(axis=1)), self.clicks[self.shown]
 
-    def trials(self, slope: Floats, propensity: Floats) -> Trials:
+    def trials(self, slope: Floats, propensity: Floats) -> Exposures:
         pair, count, clicks = self._rows
-        return Trials(pair, count, clicks, slope[self.shown], None, propensity[self.shown], count)
+        return Exposures(pair, count, clicks, slope[self.shown], None, propensity[self.shown], count)
 
     def each(self, by_pair: Floats) -> Floats:
         """[pages, slots] from [segments, pairs]."""

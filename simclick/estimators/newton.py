@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
 
 _MOST_STEPS = 100
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Literal
 
-from simclick.arrays import ratio
 from simclick.catalog import Catalog
+from simclick.core.arrays import ratio
 from simclick.estimators.bias import Bias
 from simclick.estimators.correction import Correction, Weigh, by_rank
 from simclick.estimators.placement import all_sessions

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from pydantic import PrivateAttr
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
+from simclick.core.settings import walk
 from simclick.errors import UnsupportedError
 from simclick.plugins import Plugin
 from simclick.ranking import Scorer
-from simclick.settings import walk
 
 
 @dataclass(frozen=True, eq=False)

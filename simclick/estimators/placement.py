@@ -6,13 +6,13 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints, distinct, ratio, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, distinct, ratio, sum_by
 from simclick.estimators.bias import Bias
 from simclick.estimators.correction import Correction, Weigh, by_rank
-from simclick.estimators.retraining import learned_versions
+from simclick.estimators.examination.retraining import learned_versions
 from simclick.estimators.using import POSITION, TRUST, Model
-from simclick.estimators.weighting import Trials, Weighted
+from simclick.estimators.weighting import Exposures, Weighted
 from simclick.log import ClickLog, Counts, Serving
 from simclick.plugins import register
 
@@ -34,7 +34,7 @@ def all_sessions(cells: Counts, catalog: Catalog) -> Floats:
     return sum_by(query, sessions, len(catalog.queries))[catalog.query]
 
 
-def pooled(trials: Trials, group: Ints, sessions: Floats) -> Trials:
+def pooled(trials: Exposures, group: Ints, sessions: Floats) -> Exposures:
     """Give the rows of each group one propensity: their summed slope over the group's ``sessions`` [groups]."""
     usable = trials.count * (trials.slope > 0)
     propensity = ratio(sum_by(group, usable * trials.slope, len(sessions)), sessions, empty=0)
@@ -86,7 +86,7 @@ class PlacementCorrection(Correction):
 
 def _expected(
     cells: Counts, servings: Sequence[Serving], catalog: Catalog, slots: int
-) -> tuple[Counts, Callable[[Bias], Trials]]:
+) -> tuple[Counts, Callable[[Bias], Exposures]]:
     """A row for each serving, page number and pair that might be there. Each opened page is a trial.
 
     The policy does not say who turns the page, so the pages opened are counted in the log.
@@ -114,9 +114,9 @@ def _expected(
         each = (chance @ by_slot[part.segment[0]] for chance, part in zip(chances, parts, strict=True) if len(part))
         return np.concatenate([np.zeros(0), *each])
 
-    def trials(bias: Bias) -> Trials:
+    def trials(bias: Bias) -> Exposures:
         slope, offset = mean(bias.slope), None if bias.offset is None else mean(bias.offset)
-        return Trials(rows.pair, rows.impressions, rows.clicks, slope, offset, slope, rows.impressions, impressions)
+        return Exposures(rows.pair, rows.impressions, rows.clicks, slope, offset, slope, rows.impressions, impressions)
 
     return rows, trials
 

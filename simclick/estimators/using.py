@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from simclick.arrays import Floats
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats
 from simclick.errors import InputError, UnsupportedError
 from simclick.estimators.base import BY_PAIR, Axis, Estimate, Estimator
 from simclick.estimators.oracle import Oracle

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simclick.arrays import Floats, Ints, ratio, sum_by
-from simclick.estimators.intervals import Z
-from simclick.metrics import effective_sample_size
+from simclick.core.arrays import Floats, Ints, ratio, sum_by
+from simclick.core.statistics import effective_sample_size
+from simclick.estimators.uncertainty.intervals import Z
 
 _FEW_CLICKS = (1, 2, 3)
 _LOWEST_SHARE = (0.0513, 0.1777, 0.2726)
@@ -16,7 +16,7 @@ _LOWEST_SHARE = (0.0513, 0.1777, 0.2726)
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class Exposures:
     """Rows of like chances to click, each with P(click) = slope * attractiveness + offset. Arrays are [rows]."""
 
     pair: Ints
@@ -39,7 +39,7 @@ class Weighted:
     The guess is 0 except in the doubly robust estimator. Results are [pairs].
     """
 
-    trials: Trials
+    trials: Exposures
     pairs: int
     floor: Floats | float = 0.0
     """One number, or [rows]."""

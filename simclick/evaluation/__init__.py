@@ -1,1 +1,1 @@
-"""Comparisons with the truth: estimands, errors, ranking quality and what the oracle is told."""
+"""Ways to evaluate a candidate ranker against the live one. Nothing here sees the truth."""

@@ -10,21 +10,21 @@ from pathlib import Path
 import cloudpickle
 from joblib import cpu_count
 
+from simclick.core.settings import walk
 from simclick.engine.loop import Run
 from simclick.engine.setup import Setup
 from simclick.errors import InputError
-from simclick.experiment.plan import Plan, Task
-from simclick.experiment.worker import Outcome, execute, execute_pickled
+from simclick.experiment.tasks import Experiment, Task
+from simclick.experiment.worker import TaskResult, execute, execute_pickled
 from simclick.plugins import Plugin
-from simclick.settings import walk
 
-Finished = Generator[tuple[Task, Outcome | BaseException], None, None]
+Finished = Generator[tuple[Task, TaskResult | BaseException], None, None]
 
 _MOST_BYTES_IN_FLIGHT = 1_000_000_000
 _MOST_RUNS_IN_FLIGHT = 1024
 
 
-def suggested_jobs(plan: Plan) -> int:
+def suggested_jobs(plan: Experiment) -> int:
     """Every core that the memory limit allows, unless the work would be over before workers had started."""
     measurements = sum(t.point.scenario.loop.cycles * (2 + len(t.point.scenario.estimators)) for t in plan.tasks)
     if plan.sessions < 3e6 and measurements < 500 and plan.scenario.engine == "batch":
@@ -32,18 +32,20 @@ def suggested_jobs(plan: Plan) -> int:
     return max(1, min(int(cpu_count()), int(plan.scenario.memory_limit_gb * 1e9 / plan.run_bytes)))
 
 
-def in_this_process(plan: Plan, tasks: Sequence[Task], folder: Path | None, on_cycle: Callable[[], None]) -> Finished:
+def in_this_process(
+    plan: Experiment, tasks: Sequence[Task], folder: Path | None, on_cycle: Callable[[], None]
+) -> Finished:
     for task in tasks:
         try:
-            outcome: Outcome | Exception = execute(_unshared(plan.run(task)), task.log_file, folder, on_cycle)
+            outcome: TaskResult | Exception = execute(_unshared(plan.run(task)), task.log_file, folder, on_cycle)
         except Exception as error:
             outcome = error
         yield task, outcome
 
 
-def on_executor(executor: Executor, plan: Plan, tasks: Sequence[Task], folder: Path | None) -> Finished:
+def on_executor(executor: Executor, plan: Experiment, tasks: Sequence[Task], folder: Path | None) -> Finished:
     """Each job carries its world, so the number in flight is bounded by their size."""
-    flying: dict[Future[Outcome], tuple[Task, int]] = {}
+    flying: dict[Future[TaskResult], tuple[Task, int]] = {}
 
     def land() -> Finished:
         for future in wait(flying, return_when=FIRST_COMPLETED).done:
@@ -81,7 +83,7 @@ def _unshared(run: Run) -> Run:
     return replace(run, setup=setup, arm=arm)
 
 
-def _pickled(plan: Plan, task: Task, folder: Path | None) -> bytes:
+def _pickled(plan: Experiment, task: Task, folder: Path | None) -> bytes:
     run = plan.run(task)
     return bytes(
         cloudpickle.dumps((replace(run, setup=_without_source(run)), task.log_file, folder and folder.absolute()))

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from simclick.core.files import atomic
 from simclick.errors import InputError, SimclickError
 from simclick.experiment import executors
 from simclick.experiment.local import LocalWorkers
-from simclick.experiment.plan import Plan, Task
-from simclick.experiment.worker import Outcome, unpack
-from simclick.files import atomic
+from simclick.experiment.tasks import Experiment, Task
+from simclick.experiment.worker import TaskResult, unpack
 from simclick.results import Results, schema
 from simclick.results import folder as folders
 
@@ -25,7 +25,7 @@ Progress = Callable[[float], None]
 _MOST_FAILURES_NAMED = 5
 
 
-def prepare_folder(plan: Plan, folder: Path, overwrite: bool, resume: bool) -> folders.Manifest:
+def prepare_folder(plan: Experiment, folder: Path, overwrite: bool, resume: bool) -> folders.Manifest:
     """Make ``folder`` ready for the plan, and write the manifest."""
     manifest = plan.manifest()
     if resume and folders.is_used(folder):
@@ -59,7 +59,7 @@ def _change(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
 
 
 def run_plan(
-    plan: Plan, manifest: folders.Manifest, folder: Path | None, workers: int | Executor, progress: Progress
+    plan: Experiment, manifest: folders.Manifest, folder: Path | None, workers: int | Executor, progress: Progress
 ) -> Results:
     """Do every run that ``folder`` does not hold yet. One that fails does not stop the others."""
     tables = {task: saved for task in plan.tasks if folder and (saved := _saved(folder, task)) is not None}
@@ -82,7 +82,7 @@ def run_plan(
         else:
             finished = executors.in_this_process(plan, missing, folder, report)
         for task, outcome in stack.enter_context(closing(finished)):
-            if isinstance(outcome, Outcome):
+            if isinstance(outcome, TaskResult):
                 _save(folder, task, outcome)
                 tables[task] = unpack(outcome.tables)
             else:
@@ -108,7 +108,7 @@ def _saved(folder: Path, task: Task) -> dict[str, pl.DataFrame] | None:
         return None
 
 
-def _save(folder: Path | None, task: Task, outcome: Outcome) -> None:
+def _save(folder: Path | None, task: Task, outcome: TaskResult) -> None:
     if folder is not None:
         for name, data in {**outcome.files, task.run_file: outcome.tables}.items():
             with atomic(folder / name) as partial:
@@ -127,7 +127,7 @@ def _failure(named: list[str], failures: Mapping[Task, BaseException], runs: int
     return (kinds.pop() if len(kinds) == 1 else SimclickError)("\n".join(lines))
 
 
-def _gather(plan: Plan, tables: Mapping[Task, Mapping[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
+def _gather(plan: Experiment, tables: Mapping[Task, Mapping[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
     """Join the runs' tables in order of sweep point, arm and replicate, whatever order they finished in."""
     place = {id(point): index for index, point in enumerate(plan.points)}
     arms = {id(point): list(point.scenario.all_arms) for point in plan.points}

@@ -11,20 +11,20 @@ import cloudpickle
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from simclick.engine.limits import limits
 from simclick.engine.loop import Run, Simulation
-from simclick.formats.saved_log import context_path, save_context
+from simclick.exact_bias.limits import limits
+from simclick.formats.logs.saved import context_path, save_context
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TaskResult:
     tables: bytes
     """A zip archive with a Parquet file for each table, just as ``runs/`` keeps it."""
     files: dict[str, bytes] = field(default_factory=dict)
     """The saved log, by path in the results folder, from a worker that cannot write there."""
 
 
-def execute(run: Run, log_file: str | None, folder: Path | None, on_cycle: Callable[[], None]) -> Outcome:
+def execute(run: Run, log_file: str | None, folder: Path | None, on_cycle: Callable[[], None]) -> TaskResult:
     """Simulate a run. Its log goes to ``folder / log_file``, or into the outcome if there is no folder."""
     # One thread, since threaded sums round differently, and the worker count must change nothing.
     with threadpool_limits(1), TemporaryDirectory(prefix="simclick-") as scratch:
@@ -36,10 +36,10 @@ def execute(run: Run, log_file: str | None, folder: Path | None, on_cycle: Calla
             save_context(path, simulation.ledger.log, simulation.site.conditions.world.catalog)
             if folder is None:
                 files = {f"logs/{file.name}": file.read_bytes() for file in (path, context_path(path))}
-        return Outcome(pack(simulation.recorder.tables() | {"limits": limits(simulation)}), files)
+        return TaskResult(pack(simulation.recorder.tables() | {"limits": limits(simulation)}), files)
 
 
-def execute_pickled(job: bytes) -> Outcome:
+def execute_pickled(job: bytes) -> TaskResult:
     """``execute`` on cloudpickled arguments, which carry their plug-ins' code to any kind of executor."""
     run, log_file, folder = cloudpickle.loads(job)
     return execute(run, log_file, folder, lambda: None)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints
+from simclick.core.arrays import Floats, Ints
 from simclick.errors import InputError
 from simclick.formats.text import quote
 

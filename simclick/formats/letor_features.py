@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from simclick.arrays import Floats, Ints
+from simclick.core.arrays import Floats, Ints
 from simclick.errors import InputError
 from simclick.formats.labels import counted
 from simclick.formats.text import quote

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from simclick.arrays import Floats, Ints, sum_by
+from simclick.core.arrays import Floats, Ints, sum_by
+from simclick.core.files import atomic
 from simclick.errors import InputError
-from simclick.files import atomic
 
 _BY_PAIR = ("attractiveness", "satisfaction")
 

@@ -19,7 +19,7 @@ from simclick.lessons.weights import Weights
 from simclick.report.canvas import FileFormat
 from simclick.report.frames import frames
 from simclick.report.output import Drawn, check_options, write_chart
-from simclick.report.page import Page, write_page
+from simclick.report.page import Report, write_page
 from simclick.report.run import VERDICT, scenario_text
 from simclick.report.style import Size
 from simclick.results import folder as folders
@@ -90,7 +90,7 @@ def write_lessons(
         drawn.append(replace(write_chart(lesson(lab), folder, format, size), heading=heading))
         progress(len(drawn) / len(lessons))
     loops = [lab.runs[scenario] for scenario in (RichGetRicher.scenario, LockIn.scenario) if scenario in lab.runs]
-    page = Page(
+    page = Report(
         "Lessons on click feedback loops",
         description="Each figure comes from a short simulation in which the truth is known.",
         findings=[f"{figure.headline}." for figure in drawn],

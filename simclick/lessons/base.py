@@ -8,7 +8,7 @@ import polars as pl
 from simclick import api
 from simclick.report.figures import Chart
 from simclick.results import Results
-from simclick.results.display import Table
+from simclick.results.display import PrintedTable
 
 
 class Lab:
@@ -47,13 +47,13 @@ class Lesson(Chart[Lab]):
         """The table for the report, where the figure's own is too large to read."""
         return self.data
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[PrintedTable]:
         def cell(value: object) -> str:
             return "" if value is None else f"{value:,.3f}" if isinstance(value, float) else str(value)
 
         digest = self.digest()
         shown = pl.DataFrame({column.name.replace("_", " "): list(map(cell, column)) for column in digest})
-        return [Table(self.heading, digest, shown)]
+        return [PrintedTable(self.heading, digest, shown)]
 
     @property
     def caption(self) -> str:

@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints
-from simclick.noise import Draws
+from simclick.core.arrays import Floats, Ints
+from simclick.core.randomness import Draws
 from simclick.plugins import register
 from simclick.policies.base import Layout, exchanged, unmoved
 from simclick.policies.uniform import TopPolicy

@@ -7,12 +7,12 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Discriminator, Field, Tag
 
-from simclick.arrays import Floats, Ints, sum_by
+from simclick.core.arrays import Floats, Ints, sum_by
+from simclick.core.randomness import Draws
+from simclick.core.settings import Probability
 from simclick.errors import UnsupportedError
-from simclick.noise import Draws
 from simclick.plugins import Named, Plugin, blame, register
 from simclick.ranking import Lists
-from simclick.settings import Probability
 
 
 def _form(value: Any) -> str:

@@ -4,12 +4,12 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints
-from simclick.noise import Draws
+from simclick.core.arrays import Floats, Ints
+from simclick.core.randomness import Draws
+from simclick.core.settings import Count
 from simclick.plugins import register
 from simclick.policies.base import Layout, Policy, Share, unmoved
 from simclick.ranking import Lists
-from simclick.settings import Count
 
 
 @register

@@ -9,8 +9,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, Ints
-from simclick.noise import Draws
+from simclick.core.arrays import Bools, Floats, Ints
+from simclick.core.randomness import Draws
 
 TAIL = 1e-12
 """The chance that a score lies outside its bounds, on either side."""

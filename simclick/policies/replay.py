@@ -5,14 +5,14 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints
+from simclick.core.arrays import Floats, Ints
+from simclick.core.randomness import Draws
+from simclick.core.settings import InputFile
 from simclick.errors import InputError
 from simclick.formats.twin_file import TwinData
-from simclick.noise import Draws
 from simclick.plugins import register
 from simclick.policies.base import Layout, Policy, Share
 from simclick.ranking import Lists
-from simclick.settings import InputFile
 
 
 @register

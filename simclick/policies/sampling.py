@@ -8,13 +8,13 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from simclick.arrays import Floats, Ints, ratio, sum_by
-from simclick.noise import Draws
+from simclick.core.arrays import Floats, Ints, ratio, sum_by
+from simclick.core.randomness import Draws
+from simclick.core.settings import Number
 from simclick.plugins import register
 from simclick.policies.base import Layout, Policy, Share, in_order, unmoved
 from simclick.policies.order_statistics import TAIL, RandomScores, slot_probabilities
 from simclick.ranking import Lists
-from simclick.settings import Number
 
 _WIDEST_GAP = 40
 """In log weight. A wider gap between neighbours changes no probability by more than e^-40."""

@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar
 
 from numpy.typing import ArrayLike
 
-from simclick.arrays import frozen
 from simclick.catalog import Catalog
+from simclick.core.arrays import frozen
 from simclick.estimators.base import Learner
 from simclick.log import ClickLog
 from simclick.plugins import Named, blame

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from simclick.catalog import Catalog
+from simclick.core.settings import Count, Number, fault
 from simclick.errors import InputError, UnsupportedError
 from simclick.estimators.base import Estimator
 from simclick.log import ClickLog
@@ -15,7 +16,6 @@ from simclick.rankers.base import Ranker
 from simclick.rankers.features import Examples, LabelSource, Over, features_of
 from simclick.rankers.table import check_rankable
 from simclick.ranking import Scores
-from simclick.settings import Count, Number, fault
 
 _REPEATABLE = {"deterministic": True, "force_row_wise": True, "num_threads": 1, "seed": 1, "verbosity": -1}
 

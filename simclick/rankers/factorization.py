@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from simclick.arrays import Floats, Ints, distinct, ratio, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, distinct, ratio, sum_by
+from simclick.core.settings import Count, Number, Probability, fault
 from simclick.errors import UnsupportedError
 from simclick.estimators.bias import find_bias
 from simclick.estimators.newton import sigmoid
@@ -16,7 +17,6 @@ from simclick.log import ClickLog
 from simclick.plugins import register
 from simclick.rankers.base import Ranker
 from simclick.ranking import Context, Scorer
-from simclick.settings import Count, Number, Probability, fault
 
 _FIRST_STEP = 0.2
 _FEWEST_COMPARISONS = 20_000

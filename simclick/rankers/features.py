@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, sum_by
 from simclick.errors import InputError, UnsupportedError
 from simclick.estimators.base import Estimator, require_clicks
 from simclick.estimators.click_rates import Naive

@@ -5,17 +5,17 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Floats
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats
+from simclick.core.randomness import RandomKey
+from simclick.core.settings import InputFile, NonNegative
 from simclick.errors import InputError
 from simclick.estimators.oracle import Oracle
 from simclick.formats.trec_run import read_run
 from simclick.log import ClickLog
-from simclick.noise import Noise
 from simclick.plugins import register
 from simclick.rankers.base import Ranker
 from simclick.ranking import Scorer, Scores
-from simclick.settings import InputFile, NonNegative
 
 
 class FixedRanker(Ranker):
@@ -45,7 +45,7 @@ class Perturbed(FixedRanker):
     def fit(self, log: ClickLog, catalog: Catalog) -> Floats:
         scores = catalog.incumbent
         spread = scores[np.isfinite(scores)].std() or 1
-        return scores + self.noise * spread * catalog.draws(Noise(self.variant)).normal("perturbed")
+        return scores + self.noise * spread * catalog.draws(RandomKey(self.variant)).normal("perturbed")
 
 
 @register

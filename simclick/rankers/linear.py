@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from simclick.arrays import Floats, Ints, distinct, ratio
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, distinct, ratio
+from simclick.core.settings import Number
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import require_clicks
 from simclick.log import ClickLog
@@ -15,7 +16,6 @@ from simclick.rankers.base import Ranker
 from simclick.rankers.features import Examples, LabelRanker, features_of
 from simclick.rankers.logistic import comparisons, fit_pairwise, fit_pointwise
 from simclick.ranking import Scores
-from simclick.settings import Number
 
 Penalty = Annotated[Number, Field(ge=1e-8, le=1e6)]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints, spans, sum_by
+from simclick.core.arrays import Floats, Ints, spans, sum_by
 from simclick.estimators.newton import cross_entropy, minimise, sigmoid
 
 _MOST_COMPARISONS = 4_000_000

@@ -4,8 +4,9 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, sum_by
+from simclick.core.settings import NonNegative
 from simclick.errors import InputError, UnsupportedError
 from simclick.estimators.base import RANKABLE, AnyEstimator, Estimate, Estimator
 from simclick.estimators.click_rates import Naive
@@ -13,7 +14,6 @@ from simclick.log import ClickLog
 from simclick.plugins import register
 from simclick.rankers.base import Ranker
 from simclick.ranking import Scores
-from simclick.settings import NonNegative
 
 
 def check_rankable(estimator: Estimator) -> None:
@@ -38,7 +38,7 @@ def relevance_estimate(estimator: Estimator, log: ClickLog, catalog: Catalog) ->
 
 
 @register
-class Table(Ranker):
+class TableRanker(Ranker):
     """Sorts by an estimator's value for each pair. Pairs without support go last."""
 
     type: Literal["table"] = "table"

@@ -25,7 +25,7 @@ _MARGIN = 8
 _MOST_DIRECT_LABELS = 12
 
 
-class Sheet(Figure):
+class StandaloneFigure(Figure):
     """A figure that pyplot does not know of, and that a notebook shows all the same."""
 
     headline = ""
@@ -51,7 +51,7 @@ class Canvas:
         self.columns = 1
         self._body = self._header = self._footer = 0.0
         if ax is None:
-            self.figure: Figure = Sheet((self._format.width, self._format.height), dpi=self._format.dpi)
+            self.figure: Figure = StandaloneFigure((self._format.width, self._format.height), dpi=self._format.dpi)
             self.width = self._format.width * 72 - 2 * _MARGIN
         else:
             self.figure = ax.figure.figure

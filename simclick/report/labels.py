@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
 from simclick.results.display import printable
 
 LINE_HEIGHT = 1.3

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
+from simclick.core.files import atomic, to_csv, write_text
 from simclick.errors import InputError
-from simclick.files import atomic, to_csv, write_text
 from simclick.report.canvas import FileFormat, render
 from simclick.report.figures import Chart, charts
 from simclick.report.style import SIZES, Size
 from simclick.results import folder as folders
-from simclick.results.display import Table
+from simclick.results.display import PrintedTable
 
 FIGURES = "figures"
 
@@ -26,7 +26,7 @@ class Drawn:
     png: bytes
     files: tuple[Path, ...]
     findings: Sequence[str] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[PrintedTable] = ()
     heading: str = ""
     """For a figure that is a section of its own, whose caption carries the story."""
 

@@ -11,11 +11,11 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from simclick.files import write_text
+from simclick.core.files import write_text
+from simclick.core.version import VERSION
 from simclick.report.output import Drawn
-from simclick.results.display import Table
+from simclick.results.display import PrintedTable
 from simclick.results.folder import claim
-from simclick.version import VERSION
 
 REPORT = "report.html"
 _MOST_ROWS = 500
@@ -23,14 +23,14 @@ _MOST_NOTES = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Page:
+class Report:
     """What a report holds. The findings and tables of its figures follow its own."""
 
     title: str
     description: str = ""
     findings: Sequence[str] = ()
     figures: Sequence[Drawn] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[PrintedTable] = ()
     notes: Sequence[str] = ()
     command: str = ""
     """The command that reproduces it."""
@@ -48,7 +48,7 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def to_html(page: Page) -> str:
+def to_html(page: Report) -> str:
     templates = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     templates.filters["base64"] = _base64
     templates.filters["png_size"] = lambda png: struct.unpack(">II", png[16:24])
@@ -68,7 +68,7 @@ def to_html(page: Page) -> str:
     )
 
 
-def write_page(folder: Path, page: Page) -> Path:
+def write_page(folder: Path, page: Report) -> Path:
     claim(folder, [REPORT])
     write_text(folder / REPORT, to_html(page))
     return folder / REPORT

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from simclick.core.settings import parse_duration
 from simclick.report import style
 from simclick.report.canvas import Canvas
 from simclick.results import Results
 from simclick.results.display import printable
 from simclick.results.summary import HEADLINE, label, mean_interval, with_rates
-from simclick.settings import parse_duration
 
 MOST_PANELS = 9
 _Each = TypeVar("_Each")
@@ -45,7 +45,7 @@ def evenly(values: Sequence[_Each], most: int) -> list[_Each]:
 
 
 @dataclass(frozen=True)
-class Point:
+class SweepSlice:
     """One combination of swept values; without a sweep, the only one."""
 
     values: Mapping[str, Any]
@@ -60,12 +60,12 @@ class Point:
         return table.filter(True, *(pl.col(key).eq_missing(value) for key, value in self.values.items()))
 
 
-def points(results: Results, table: pl.DataFrame | None = None) -> list[Point]:
+def points(results: Results, table: pl.DataFrame | None = None) -> list[SweepSlice]:
     """The sweep's points in order, or those that ``table`` has rows for."""
     if not results.sweep:
-        return [Point({})]
+        return [SweepSlice({})]
     rows = (results.cycles if table is None else table).select(results.sweep).unique(maintain_order=True)
-    return [Point(row) for row in rows.iter_rows(named=True)]
+    return [SweepSlice(row) for row in rows.iter_rows(named=True)]
 
 
 def cells(results: Results, table: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
@@ -74,7 +74,11 @@ def cells(results: Results, table: pl.DataFrame) -> list[tuple[str, pl.DataFrame
     found = []
     for _, rows in table.group_by(keys, maintain_order=True):
         first = rows.row(0, named=True)
-        parts = [f"arm {first['arm']}", first.get("segment"), str(Point({key: first[key] for key in results.sweep}))]
+        parts = [
+            f"arm {first['arm']}",
+            first.get("segment"),
+            str(SweepSlice({key: first[key] for key in results.sweep})),
+        ]
         found.append((printable(", ".join(filter(None, parts))), rows))
     return found
 

@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
 from simclick.report import series, style
 from simclick.results import Results
 from simclick.results.summary import label
@@ -67,4 +67,4 @@ def panel_title(table: pl.DataFrame, keys: Sequence[str], values: Sequence[objec
     """Names those of the values that differ between panels."""
     varied = {key: value for key, value in zip(keys, values, strict=True) if table[key].n_unique() > 1}
     names = [str(varied.pop(key)) for key in ("estimator", "estimand", "arm") if key in varied]
-    return ", ".join(filter(None, [*names, str(series.Point(varied))]))
+    return ", ".join(filter(None, [*names, str(series.SweepSlice(varied))]))

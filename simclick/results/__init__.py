@@ -9,12 +9,12 @@ from pathlib import Path
 
 import polars as pl
 
+from simclick.core.files import atomic
 from simclick.errors import InputError, suggest
-from simclick.files import atomic
 from simclick.results import comparison, launch, summary
 from simclick.results import folder as folders
 from simclick.results.comparison_table import comparison_table
-from simclick.results.display import Table, notebook_html, printable
+from simclick.results.display import PrintedTable, notebook_html, printable
 from simclick.results.folder import Manifest
 
 _MOST_ARMS_IN_ALL_PAIRS = 4
@@ -85,11 +85,11 @@ class Results:
                 notes.append(f"{arm}, in {cycles}: {textwrap.shorten(str(note), 200)}")
         return notes
 
-    def summary(self, metrics: Sequence[str] | None = None) -> Table:
+    def summary(self, metrics: Sequence[str] | None = None) -> PrintedTable:
         """Each arm at the last cycle. ``metrics`` are columns of ``cycles``, or ``clicks_per_session``."""
         return summary.summary(self.cycles, self.sweep, self._metrics(metrics), [self.intervals, *self.notes])
 
-    def differences(self, metrics: Sequence[str] | None = None, baseline: str | None = None) -> Table:
+    def differences(self, metrics: Sequence[str] | None = None, baseline: str | None = None) -> PrintedTable:
         """Paired differences at the last cycle: from ``baseline``, or between arms and from the incumbent."""
         own = [arm for arm in self.arms if arm not in self.references.values()]
         if baseline is not None:
@@ -103,24 +103,24 @@ class Results:
                 pairs += [(arm, incumbent) for arm in self.arms if arm != incumbent]
         return summary.differences(self.cycles, self.sweep, self._metrics(metrics), pairs)
 
-    def compare(self) -> Table:
+    def compare(self) -> PrintedTable:
         """Each estimator's bias, spread, error and coverage at the last cycle. The numbers are in ``.data``."""
         return self._comparison
 
     @cached_property
-    def _comparison(self) -> Table:
+    def _comparison(self) -> PrintedTable:
         data = comparison.figures(self.tables, self.sweep, self.manifest["scenario"]["vary_world"])
         return comparison_table(data, self.sweep, self.manifest["failures"])
 
-    def verdicts(self, cycle: int | None = None) -> Table:
+    def verdicts(self, cycle: int | None = None) -> PrintedTable:
         """What each method of ``evaluate`` found, beside the truth, at one cycle: by default the first judged."""
         return _present(launch.verdicts(self.tables, self.sweep, cycle), "verdicts", "evaluate, or evaluate.cycles")
 
-    def gates(self) -> Table:
+    def gates(self) -> PrintedTable:
         """How often each arm's gate launched a candidate, and how often wrongly."""
         return _present(launch.gates(self.tables, self.sweep), "gate decisions", "an arm's gate")
 
-    def sensitivity(self) -> Table:
+    def sensitivity(self) -> PrintedTable:
         """The traffic that each method needs for 80% power, its ratio to an A/B test's, and false positives."""
         return _present(launch.sensitivity(self.tables, self.sweep), "sensitivity", "evaluate.sensitivity")
 
@@ -132,7 +132,7 @@ class Results:
                 raise InputError(f'unknown metric "{name}"; {suggest(name, known)}')
         return list(chosen or summary.HEADLINE)
 
-    def _overview(self) -> list[Table]:
+    def _overview(self) -> list[PrintedTable]:
         rehearsal = (make(self.tables, self.sweep) for make in (launch.verdicts, launch.gates, launch.sensitivity))
         return [self.summary()] + [table for table in (self.differences(), *rehearsal) if table and len(table.data)]
 
@@ -178,7 +178,7 @@ class Results:
         return Results(manifest, folders.read_tables(folder, manifest["tables"]), folder)
 
 
-def _present(table: Table | None, what: str, key: str) -> Table:
+def _present(table: PrintedTable | None, what: str, key: str) -> PrintedTable:
     if table is None:
         raise InputError(f"these results hold no {what}; set {key} in the scenario")
     return table

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from simclick.results.comparison import ROUNDING, Row
-from simclick.results.display import Table, aligned, printable
+from simclick.results.display import PrintedTable, aligned, printable
 from simclick.results.summary import label
 
 _HEADINGS = {
@@ -30,7 +30,7 @@ _HEADINGS = {
 Cells = dict[str, str]
 
 
-class _Sectioned(Table):
+class _Sectioned(PrintedTable):
     """In a terminal, the columns before ``estimator`` become headings, and the rest is fitted to the width."""
 
     def __str__(self) -> str:
@@ -75,7 +75,7 @@ def _fitted(rows: list[Cells], width: int) -> list[str]:
     return [*block(columns[:cut]), *block([*names, *columns[cut:]])]
 
 
-def comparison_table(data: pl.DataFrame, sweep: Sequence[str], failures: Sequence[str]) -> Table:
+def comparison_table(data: pl.DataFrame, sweep: Sequence[str], failures: Sequence[str]) -> PrintedTable:
     """``data`` is what ``comparison.figures`` returns."""
     footnotes: dict[str, int] = {}
     rows = []

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints, ratio, sum_by
-from simclick.metrics import jackknife_margin
+from simclick.core.arrays import Floats, Ints, ratio, sum_by
+from simclick.core.statistics import jackknife_margin
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Literal
 
 import polars as pl
 
+from simclick.core.files import to_csv
 from simclick.errors import InputError, suggest
-from simclick.files import to_csv
 
 Format = Literal["table", "csv", "markdown", "latex"]
 
@@ -52,7 +52,7 @@ def with_margin(mean: float | None, margin: float | None, digits: int = 3, sign:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
+class PrintedTable:
     title: str
     data: pl.DataFrame
     """The numbers in full."""
@@ -106,7 +106,7 @@ class Table:
         return f'<div class="{_NO_MATHEMATICS}"><table>{table}</table>{notes}</div>'
 
 
-def notebook_html(title: str, sentences: Sequence[str], tables: Sequence[Table]) -> str:
+def notebook_html(title: str, sentences: Sequence[str], tables: Sequence[PrintedTable]) -> str:
     """How results of any kind show themselves in a notebook."""
     said = "".join(f"<li>{html.escape(sentence)}</li>" for sentence in sentences)
     heading = f"<h4>{html.escape(title)}</h4>" + (f"<ul>{said}</ul>" if said else "")

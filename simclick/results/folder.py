@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -11,8 +11,8 @@ from typing import Any
 
 import polars as pl
 
+from simclick.core.files import PARTIAL, atomic, from_csv, safe_name, to_csv, write_text
 from simclick.errors import InputError
-from simclick.files import PARTIAL, atomic, from_csv, safe_name, to_csv, write_text
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -156,3 +156,20 @@ def read_tables(folder: Path, types: Mapping[str, Mapping[str, str]]) -> dict[st
             cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
             raise InputError(f"{path}: cannot be read as simclick wrote it: {cause}") from None
     return tables
+
+
+def refuse_to_replace(file: Path, overwrite: bool, inputs: Iterable[Path], is_ours: Callable[[Path], bool]) -> None:
+    if not file.exists():
+        return
+    if not file.is_file() or any(each.exists() and file.samefile(each) for each in inputs):
+        raise InputError(
+            f"{file}: this is {'an input' if file.is_file() else 'no ordinary file'}; choose another --out"
+        )
+    if not overwrite:
+        raise InputError(f"{file}: already exists; choose another --out, or add --overwrite")
+    try:
+        ours = is_ours(file)
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}; choose another --out") from None
+    if not ours:
+        raise not_ours(file)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from simclick.arrays import Floats
-from simclick.results.display import Table, with_margin
+from simclick.core.arrays import Floats
+from simclick.results.display import PrintedTable, with_margin
 from simclick.results.summary import label
 
 POWER = 0.8
@@ -36,8 +36,8 @@ def _notes(table: pl.DataFrame) -> list[str]:
     return [f"{row['arm']}, {row['method']}: {row['note']}" for row in noted.head(_MOST_NOTES).iter_rows(named=True)]
 
 
-def _table(title: str, data: pl.DataFrame, rows: list[dict[str, str]], notes: Sequence[str]) -> Table:
-    return Table(title, data, pl.DataFrame(rows), tuple(notes))
+def _table(title: str, data: pl.DataFrame, rows: list[dict[str, str]], notes: Sequence[str]) -> PrintedTable:
+    return PrintedTable(title, data, pl.DataFrame(rows), tuple(notes))
 
 
 def judged(verdicts: pl.DataFrame, sweep: Sequence[str], cycle: int | None = None) -> pl.DataFrame:
@@ -46,7 +46,7 @@ def judged(verdicts: pl.DataFrame, sweep: Sequence[str], cycle: int | None = Non
     return rows.filter(pl.col("cycle") == (pl.col("cycle").min().over(*sweep, "arm") if cycle is None else cycle))
 
 
-def verdicts(tables: Tables, sweep: Sequence[str], cycle: int | None = None) -> Table | None:
+def verdicts(tables: Tables, sweep: Sequence[str], cycle: int | None = None) -> PrintedTable | None:
     if "verdicts" not in tables or not len(rows := judged(tables["verdicts"], sweep, cycle)):
         return None
     keys, verdict = _keys(rows, sweep), pl.col("verdict")
@@ -77,7 +77,7 @@ def verdicts(tables: Tables, sweep: Sequence[str], cycle: int | None = None) -> 
     return _table(f"Verdicts at the end of cycle {cycles}", data, shown, [reading, *_notes(rows)])
 
 
-def gates(tables: Tables, sweep: Sequence[str]) -> Table | None:
+def gates(tables: Tables, sweep: Sequence[str]) -> PrintedTable | None:
     if "verdicts" not in tables or not len(rows := tables["verdicts"].drop_nulls("launched")):
         return None
     keys, launched, gain = [*sweep, "arm"], pl.col("launched"), pl.col("true_ndcg_difference")
@@ -195,7 +195,7 @@ def _needed(row: Mapping[str, Any]) -> str:
     return "prefers the worse" if row["wrong_at_most"] >= POWER else f"over {row['most_tried']:,}"
 
 
-def sensitivity(tables: Tables, sweep: Sequence[str]) -> Table | None:
+def sensitivity(tables: Tables, sweep: Sequence[str]) -> PrintedTable | None:
     if "sensitivity" not in tables:
         return None
     keys = _keys(rows := tables["sensitivity"], sweep)

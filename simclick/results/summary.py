@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from simclick.results.display import Table, with_margin
+from simclick.results.display import PrintedTable, with_margin
 
 HEADLINE = {
     "ndcg": "nDCG",
@@ -40,7 +40,7 @@ def last_cycle(frame: pl.DataFrame, sweep: Sequence[str]) -> pl.DataFrame:
     return frame.filter(pl.col("cycle") == pl.col("cycle").max().over(*sweep, "arm"))
 
 
-def _table(title: str, long: pl.DataFrame, by: list[str], sign: str, notes: Sequence[str]) -> Table:
+def _table(title: str, long: pl.DataFrame, by: list[str], sign: str, notes: Sequence[str]) -> PrintedTable:
     data = mean_interval(long, [*by, "metric"], "value")
     data = data.filter(pl.col("mean").is_not_null().any().over("metric"))
     rows: dict[tuple[object, ...], dict[str, str]] = {}
@@ -48,7 +48,7 @@ def _table(title: str, long: pl.DataFrame, by: list[str], sign: str, notes: Sequ
         cells = rows.setdefault(tuple(row[key] for key in by), {key: label(row[key]) for key in by})
         cells[HEADLINE.get(row["metric"], row["metric"])] = with_margin(row["mean"], row["margin"], sign=sign)
     shown = pl.DataFrame(list(rows.values())) if rows else pl.DataFrame(schema=dict.fromkeys(by, pl.String))
-    return Table(title, data.drop("margin"), shown, tuple(notes))
+    return PrintedTable(title, data.drop("margin"), shown, tuple(notes))
 
 
 def label(value: object) -> str:
@@ -61,7 +61,7 @@ def _long(cycles: pl.DataFrame, sweep: Sequence[str], metrics: Sequence[str]) ->
     return last.unpivot(list(metrics), index=[*sweep, "arm", "replicate"], variable_name="metric")
 
 
-def summary(cycles: pl.DataFrame, sweep: Sequence[str], metrics: Sequence[str], notes: Sequence[str]) -> Table:
+def summary(cycles: pl.DataFrame, sweep: Sequence[str], metrics: Sequence[str], notes: Sequence[str]) -> PrintedTable:
     long = _long(cycles, sweep, metrics)
     if list(metrics) != list(HEADLINE) and (blank := set(metrics) - set(long.drop_nulls("value")["metric"])):
         notes = [*notes, f"This scenario gives no value for: {', '.join(sorted(blank))}."]
@@ -70,7 +70,7 @@ def summary(cycles: pl.DataFrame, sweep: Sequence[str], metrics: Sequence[str], 
 
 def differences(
     cycles: pl.DataFrame, sweep: Sequence[str], metrics: Sequence[str], pairs: Sequence[tuple[str, str]]
-) -> Table:
+) -> PrintedTable:
     """Each pair's difference within a replicate, where both arms met the same users."""
     long = _long(cycles, sweep, metrics)
     wanted = pl.DataFrame(list(pairs), schema={"arm": pl.String, "minus": pl.String}, orient="row")

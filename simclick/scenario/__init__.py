@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from simclick.core.settings import Text
 from simclick.errors import InputError, suggest
 from simclick.scenario import limits, yaml_tree
 from simclick.scenario.editing import assign, unfold
 from simclick.scenario.messages import locate, validate
 from simclick.scenario.schema import Scenario
 from simclick.scenario.sweep import defaults, overwrites, points
-from simclick.settings import Text
 
 Source: TypeAlias = Scenario | Mapping[str, Any] | Path | str
 Overrides: TypeAlias = Mapping[str, Any] | Sequence[str]

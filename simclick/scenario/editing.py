@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from simclick.core.settings import ByRank, Settings, Text
 from simclick.errors import InputError, suggest
 from simclick.plugins import Plugin
-from simclick.settings import ByRank, Settings, Text
 
 _NAMED = ("arms", "segments")
 

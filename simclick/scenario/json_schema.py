@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from simclick.core.settings import Settings
 from simclick.plugins import Plugin, registered
 from simclick.scenario.schema import Scenario
-from simclick.settings import Settings
 
 KINDS = ("world", "behaviour", "ranker", "policy", "estimator", "method", "event")
 _NUMBER_AS_TEXT = r"^[-+]?[0-9_.]+([eE][-+]?[0-9]+)? ?%?$"

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import islice
 
+from simclick.core.settings import Location
 from simclick.estimators.base import BY_PAIR, needs_pages
-from simclick.judging.base import Offline
+from simclick.evaluation.base import Offline
 from simclick.scenario.schema import Scenario
-from simclick.scenario.sweep import Point
-from simclick.settings import Location
+from simclick.scenario.sweep import SweepPoint
 
 MOST_SESSIONS = 5e9
 """In one run. Expected examinations are summed in 64 bits with 30 behind the point."""
@@ -56,7 +56,7 @@ def run_bytes(scenario: Scenario, size: Size) -> dict[Location, float]:
     return needs
 
 
-def excess(points: Sequence[Point], sizes: Sequence[Size]) -> tuple[Location, str] | None:
+def excess(points: Sequence[SweepPoint], sizes: Sequence[Size]) -> tuple[Location, str] | None:
     """The first limit that the scenario passes: the key to blame, and the cause."""
     runs = tables = 0.0
     for point, size in zip(points, sizes, strict=True):

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from simclick.core.settings import Location, Settings
 from simclick.errors import InputError
 from simclick.scenario.editing import unfold
-from simclick.settings import Location, Settings
 
 Model = TypeVar("Model", bound=Settings)
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
+from simclick.core.settings import ByRank, Count, Location, NonNegative, fault, format_duration, walk
 from simclick.engine.setup import Arm, Setup
 from simclick.errors import suggest
 from simclick.estimators.ips import InversePropensity
@@ -14,9 +15,8 @@ from simclick.policies.base import Greedy, Policy
 from simclick.policies.sampling import Thompson
 from simclick.policies.uniform import Swap
 from simclick.rankers.fixed import Incumbent, TrueRelevance
-from simclick.rankers.table import Table
+from simclick.rankers.table import TableRanker
 from simclick.results.schema import COLUMNS
-from simclick.settings import ByRank, Count, Location, NonNegative, fault, format_duration, walk
 from simclick.world.events import ChangePolicy, Redesign
 
 _REFERENCES = {"incumbent": Incumbent, "oracle": TrueRelevance}
@@ -45,8 +45,8 @@ class Scenario(Setup):
     replicates: Annotated[Count, Field(le=100_000)] = 5
     """How many times to run each arm, with fresh users and clicks."""
     arms: Annotated[dict[str, Arm], Field(min_length=1)] = {
-        "naive": Arm(ranker=Table()),
-        "debiased": Arm(ranker=Table(estimator=InversePropensity(clip=0.1)), policy=Swap()),
+        "naive": Arm(ranker=TableRanker()),
+        "debiased": Arm(ranker=TableRanker(estimator=InversePropensity(clip=0.1)), policy=Swap()),
     }
     """The ways of running the site that are compared, by name."""
     references: bool = True

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from simclick.core.settings import Settings, parse_number
 from simclick.errors import InputError
 from simclick.plugins import Plugin
 from simclick.scenario.editing import assign, unfold
 from simclick.scenario.messages import validate
 from simclick.scenario.schema import Scenario
-from simclick.settings import Settings, parse_number
 
 MOST_POINTS = 2000
 CASE = "case"
@@ -22,7 +22,7 @@ Label = str | int | float | None
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class SweepPoint:
     labels: dict[str, Label]
     """The value of each swept key, as the tables show it."""
     scenario: Scenario
@@ -32,10 +32,10 @@ def defaults() -> dict[str, Any]:
     return {name: field.default for name, field in Scenario.model_fields.items()}
 
 
-def points(scenario: Scenario) -> list[Point]:
+def points(scenario: Scenario) -> list[SweepPoint]:
     """The first key varies slowest. Without a sweep there is one point, the scenario itself."""
     if not scenario.sweep:
-        return [Point({}, scenario)]
+        return [SweepPoint({}, scenario)]
     axes = {key: _axis(key, values) for key, values in scenario.sweep.items()}
     if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
         raise InputError(f"{_place(next(iter(axes)))}: {count:,} combinations; the limit is {MOST_POINTS:,}")
@@ -50,7 +50,7 @@ def points(scenario: Scenario) -> list[Point]:
         labels = {str(key): label for key, (label, _) in chosen.items()}
         where = ", ".join(f"{key} = {label}" for key, label in labels.items())
         try:
-            found.append(Point(labels, validate(Scenario, tree, _place(next(iter(axes))))))
+            found.append(SweepPoint(labels, validate(Scenario, tree, _place(next(iter(axes))))))
         except InputError as error:
             raise InputError(f"{error} (in the sweep, at {where})") from None
     return found

@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
+from simclick.core.settings import Text
 from simclick.errors import InputError
-from simclick.settings import Text
 
 MOST_BYTES = 1_000_000
 MOST_DEPTH = 40

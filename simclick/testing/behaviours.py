@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simclick.arrays import Floats, frozen
+from simclick.core.arrays import Floats, frozen
 from simclick.plugins import blame
 from simclick.testing.common import require, resolve, same, trying
 from simclick.world.behaviours.base import Behaviour

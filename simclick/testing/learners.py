@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from simclick.arrays import Floats, Ints
-from simclick.engine.limits import limits
+from simclick.core.arrays import Floats, Ints
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, needs_pages
+from simclick.exact_bias.limits import limits
 from simclick.log import ClickLog, Period
 from simclick.plugins import blame
 from simclick.rankers.base import Ranker

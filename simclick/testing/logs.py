@@ -9,11 +9,11 @@ from simclick.catalog import Catalog
 from simclick.engine.loop import Simulation
 from simclick.errors import InputError
 from simclick.estimators.base import Learner
-from simclick.evaluation.estimands import Estimands
-from simclick.experiment.plan import Plan
+from simclick.experiment.tasks import Experiment
 from simclick.log import ClickLog, Period
 from simclick.plugins import blame
 from simclick.scenario import load_scenario
+from simclick.scoring.estimands import Estimands
 
 _WORLD = {"type": "synthetic", "queries": 12, "items": 40, "candidates": 7, "base": -0.5, "quality": 0.8}
 _POLICIES = ("swap", "adjacent_swap", "shuffle", "epsilon_greedy")
@@ -64,7 +64,7 @@ class Case:
 def simulate(keys: Mapping[str, Any]) -> Simulation:
     """One day of one frozen arm."""
     plain = {"arms": {"arm": "incumbent"}, "page": {"size": 4}, "traffic": {"sessions_per_day": 4000}}
-    plan = Plan(load_scenario({**plain, "loop": {"cycles": 1}, "references": False, "estimators": [], **keys}))
+    plan = Experiment(load_scenario({**plain, "loop": {"cycles": 1}, "references": False, "estimators": [], **keys}))
     return Simulation(plan.run(plan.tasks[0]), keep_pages=True).simulate()
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints, distinct, frozen
+from simclick.core.arrays import Floats, Ints, distinct, frozen
+from simclick.core.randomness import RandomKey
 from simclick.errors import UnsupportedError
-from simclick.noise import Noise
 from simclick.policies.base import Layout, Policy
 from simclick.ranking import Lists
 from simclick.testing.common import require, resolve, same, trying
@@ -31,7 +31,7 @@ def check_policy(policy: object) -> None:
 
 def _check_layout(policy: Policy, lists: Lists, layout: Layout) -> None:
     row = np.tile(np.arange(len(lists)), _SESSIONS)
-    draws = Noise(0).each(np.arange(len(row)))
+    draws = RandomKey(0).each(np.arange(len(row)))
     drawn = policy.serve(lists.take(row), layout, draws)
     again = policy.serve(lists.take(row), layout, draws)
     require(same(drawn, again), "the same draws gave other pages; take all randomness from `draws`")

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from simclick.arrays import Bools, Floats, Ints
+from simclick.core.arrays import Bools, Floats, Ints
+from simclick.core.randomness import Draws, RandomKey, name_keys
+from simclick.core.settings import Count, Duration, NonNegative, Probability, Settings
 from simclick.log import MICROSECOND
-from simclick.noise import Draws, Noise, name_keys
-from simclick.settings import Count, Duration, NonNegative, Probability, Settings
 from simclick.world.truth import Tastes, World
 
 DAY = timedelta(days=1) // MICROSECOND
@@ -73,10 +73,10 @@ class Users(Settings):
     spread: Annotated[NonNegative, Field(le=3)] = 0
     """The standard deviation of a user's readiness to click on anything, in log odds."""
 
-    def tastes(self, world: World, world_noise: Noise, noise: Noise) -> Tastes:
-        topic = world_noise.each(name_keys(world.catalog.items)).below(self.topics, "topic")
-        log_odds = self.taste * noise.rng("tastes").standard_normal((self.count, self.topics))
-        log_odds += self.spread * noise.rng("readiness").standard_normal((self.count, 1))
+    def tastes(self, world: World, world_key: RandomKey, random_key: RandomKey) -> Tastes:
+        topic = world_key.each(name_keys(world.catalog.items)).below(self.topics, "topic")
+        log_odds = self.taste * random_key.rng("tastes").standard_normal((self.count, self.topics))
+        log_odds += self.spread * random_key.rng("readiness").standard_normal((self.count, 1))
         return Tastes(topic, np.exp(log_odds), float(np.hypot(self.taste, self.spread)), self.taste > 0)
 
 
@@ -111,9 +111,9 @@ class Audience:
         traffic: Traffic,
         shares: Sequence[float],
         by_query: bool,
-        noises: tuple[Noise, Noise],
+        random_keys: tuple[RandomKey, RandomKey],
     ) -> None:
-        world_noise, self.noise = noises
+        world_key, self.random_key = random_keys
         self.traffic = traffic
         self.users = 0 if world.tastes is None else len(world.tastes.odds)
         self.shares: Floats = np.array(shares) / sum(shares)
@@ -122,8 +122,8 @@ class Audience:
         self._query_cuts = None if (weights == weights[0]).all() else np.cumsum(weights)[:-1]
         self.segment_of_query: Ints | None = None
         if by_query:
-            self.segment_of_query = self._deal(world_noise.each(name_keys(world.catalog.queries)))
-        self.segment_of_user = self._deal(self.noise.child("users").each(np.arange(self.users)))
+            self.segment_of_query = self._deal(world_key.each(name_keys(world.catalog.queries)))
+        self.segment_of_user = self._deal(self.random_key.child("users").each(np.arange(self.users)))
         self._served = 0
         self._clock = 0.0
         self._times: Ints = np.zeros(0, np.int64)
@@ -138,11 +138,11 @@ class Audience:
         while len(self._times) < most and not (len(self._times) and self._times[-1] >= before):
             self._times = np.concatenate([self._times, self._block_of_times(self._served + len(self._times))])
         count = min(most, int(np.searchsorted(self._times, before)))
-        return self.sessions(np.arange(self._served, self._served + count), self._times[:count], self.noise)
+        return self.sessions(np.arange(self._served, self._served + count), self._times[:count], self.random_key)
 
-    def sessions(self, ids: Ints, arrival: Ints, noise: Noise) -> Sessions:
+    def sessions(self, ids: Ints, arrival: Ints, random_key: RandomKey) -> Sessions:
         """Who is behind each session, and their query. Other ``noise`` gives other visits by the same users."""
-        count, draws = len(ids), noise.child("sessions").each(ids)
+        count, draws = len(ids), random_key.child("sessions").each(ids)
         if self._query_cuts is None:
             query = self._queries[draws.below(len(self._queries), "query")]
         else:
@@ -167,7 +167,7 @@ class Audience:
         if self.traffic.arrivals == "regular":
             elapsed = np.arange(first, first + _BLOCK) + 0.5
         else:
-            elapsed = self._clock + np.cumsum(self.noise.rng("arrivals", first).standard_exponential(_BLOCK))
+            elapsed = self._clock + np.cumsum(self.random_key.rng("arrivals", first).standard_exponential(_BLOCK))
             self._clock = float(elapsed[-1])
         days = self.traffic.arrival_days(elapsed / self.traffic.sessions_per_day)
         return np.minimum(days * DAY, 2.0**59).astype(np.int64)

@@ -9,12 +9,12 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from simclick.arrays import Bools
+from simclick.core.arrays import Bools
+from simclick.core.randomness import RandomKey, name_keys
+from simclick.core.settings import Count, Duration, NonNegative, Probability, Span
 from simclick.errors import InputError
-from simclick.noise import Noise, name_keys
 from simclick.plugins import Named, Plugin, register
 from simclick.policies.base import AnyPolicy, Policy
-from simclick.settings import Count, Duration, NonNegative, Probability, Span
 from simclick.world.behaviours.base import AnyBehaviour
 from simclick.world.surface import Surface
 from simclick.world.truth import World, shift_odds
@@ -46,12 +46,12 @@ class Event(Plugin):
     def times(self, horizon: timedelta) -> Iterable[timedelta]:
         return [self.at]
 
-    def prepare(self, conditions: Conditions, noise: Noise) -> Conditions:
+    def prepare(self, conditions: Conditions, random_key: RandomKey) -> Conditions:
         """Set the stage, before the run starts."""
         return conditions
 
     @abstractmethod
-    def apply(self, conditions: Conditions, now: timedelta, noise: Noise) -> Conditions:
+    def apply(self, conditions: Conditions, now: timedelta, random_key: RandomKey) -> Conditions:
         """The conditions after the event. ``noise`` is the same in every arm, and in ``prepare``."""
 
 
@@ -70,7 +70,7 @@ class Redesign(Event):
     segments: tuple[str, ...] | None = None
     """The segments that it reaches; all by default."""
 
-    def apply(self, conditions: Conditions, now: timedelta, noise: Noise) -> Conditions:
+    def apply(self, conditions: Conditions, now: timedelta, random_key: RandomKey) -> Conditions:
         def redesigned(surface: Surface) -> Surface:
             if self.segments is not None and surface.name not in self.segments:
                 return surface
@@ -89,7 +89,7 @@ class ChangePolicy(Event):
     policy: AnyPolicy
     """The policy from now on."""
 
-    def apply(self, conditions: Conditions, now: timedelta, noise: Noise) -> Conditions:
+    def apply(self, conditions: Conditions, now: timedelta, random_key: RandomKey) -> Conditions:
         return replace(conditions, policy=self.policy)
 
 
@@ -103,10 +103,10 @@ class NewItems(Event):
     items: tuple[str, ...] | None = None
     """The items by name instead."""
 
-    def prepare(self, conditions: Conditions, noise: Noise) -> Conditions:
+    def prepare(self, conditions: Conditions, random_key: RandomKey) -> Conditions:
         world, catalog = conditions.world, conditions.world.catalog
         if self.items is None:
-            luck = noise.each(name_keys(catalog.items)).uniform("new")
+            luck = random_key.each(name_keys(catalog.items)).uniform("new")
             luck[catalog.item[~world.exists]] = 2  # Already claimed by another launch.
             chosen = np.argsort(np.argsort(luck)) < round(self.share * len(luck))
         else:
@@ -121,7 +121,7 @@ class NewItems(Event):
         )
         return replace(conditions, world=_with_items(world, world.exists & ~new))
 
-    def apply(self, conditions: Conditions, now: timedelta, noise: Noise) -> Conditions:
+    def apply(self, conditions: Conditions, now: timedelta, random_key: RandomKey) -> Conditions:
         world = conditions.world
         launched = world.launch_day <= now / timedelta(days=1)
         return replace(conditions, world=_with_items(world, world.exists | launched))
@@ -146,15 +146,15 @@ class Drift(Event):
             return [self.at]
         return (self.at + step * self.every for step in range(-((self.at - horizon) // self.every)))
 
-    def prepare(self, conditions: Conditions, noise: Noise) -> Conditions:
+    def prepare(self, conditions: Conditions, random_key: RandomKey) -> Conditions:
         """Grades will go out of date, so nDCG takes true relevance as its gain throughout."""
         return replace(conditions, world=replace(conditions.world, gain=None))
 
-    def apply(self, conditions: Conditions, now: timedelta, noise: Noise) -> Conditions:
+    def apply(self, conditions: Conditions, now: timedelta, random_key: RandomKey) -> Conditions:
         world = conditions.world
         edge = 1 / (1 + np.exp(_LOG_ODDS_LIMIT))
         chance = np.clip(world.attractiveness, edge, 1 - edge)
         log_odds = np.log(chance / (1 - chance))
-        fresh = world.catalog.draws(noise.child(str(now))).normal("drift") * log_odds.std()
+        fresh = world.catalog.draws(random_key.child(str(now))).normal("drift") * log_odds.std()
         step = (np.sqrt(1 - self.amount) - 1) * (log_odds - log_odds.mean()) + np.sqrt(self.amount) * fresh
         return replace(conditions, world=replace(world, attractiveness=shift_odds(chance, np.exp(step))))

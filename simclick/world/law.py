@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats
+from simclick.core.arrays import Bools, Floats
 
 
 @dataclass(frozen=True, eq=False)

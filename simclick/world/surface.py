@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, field_serializer
 
-from simclick.arrays import Floats, Ints
+from simclick.core.arrays import Floats, Ints
+from simclick.core.settings import Count, NonNegative, Probability, Settings
 from simclick.policies.base import Layout
-from simclick.settings import Count, NonNegative, Probability, Settings
 from simclick.world.behaviours.base import AnyBehaviour, Behaviour
 from simclick.world.law import ClickLaw
 from simclick.world.truth import World

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, Ints
 from simclick.catalog import Catalog
+from simclick.core.arrays import Bools, Floats, Ints
 from simclick.world.law import TruePage
 
 

@@ -11,7 +11,7 @@ from simclick.errors import InputError, UnsupportedError
 from simclick.estimators.click_models.chain import Chain, Rule
 from simclick.estimators.click_models.prior import Prior
 from simclick.estimators.click_models.splitting import split
-from simclick.formats.logs import read_log
+from simclick.formats.logs.read import read_log
 from tests.click_models.enumerated import MODELS, chance_of, estimates, exact_log, log_of, model
 from tests.estimators.pages import catalog_of
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from simclick.core.statistics import dcg, discounts
 from simclick.log import Serving
-from simclick.metrics import dcg, discounts
 from tests.helpers import BEHAVIOURS
 
 PBM, TRUST, DCM = (BEHAVIOURS[name] for name in ("pbm", "trust", "dcm"))

@@ -5,8 +5,8 @@ from scipy.stats import kstest
 
 import simclick
 from simclick import InputError, UnsupportedError
-from simclick.estimators.checks import Validated, check_curve, check_pbm
-from simclick.estimators.harvesting import AllPairs
+from simclick.estimators.examination.checks import Validated, check_curve, check_pbm
+from simclick.estimators.examination.harvesting import AllPairs
 from tests.estimators.pages import catalog_of, expected_log, redrawn
 from tests.helpers import ABC, THETA, simulate
 

@@ -6,8 +6,8 @@ from scipy.special import expit
 from simclick import ClickLog, UnsupportedError
 from simclick.estimators.base import needs_pages
 from simclick.estimators.click_rates import RankClickRate
-from simclick.estimators.dla import DualLearning
-from simclick.estimators.regression_em import RegressionEM
+from simclick.estimators.examination.dla import DualLearning
+from simclick.estimators.examination.regression_em import RegressionEM
 from simclick.log import Counts, Pages
 from tests.estimators.pages import catalog_of
 from tests.helpers import simulate

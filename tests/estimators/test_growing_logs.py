@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
-from simclick.estimators.checks import Validated
 from simclick.estimators.click_models.pbm import PositionModel
-from simclick.estimators.harvesting import AllPairs, HarvestPivot
+from simclick.estimators.examination.checks import Validated
+from simclick.estimators.examination.harvesting import AllPairs, HarvestPivot
 from simclick.log import Period
 from tests.helpers import SMALL, simulate
 
@@ -32,7 +32,7 @@ def test_reading_a_log_as_it_grows_gives_the_same_as_reading_it_once(run, estima
 
 
 def test_a_check_of_one_more_period_splits_only_that_period(run, monkeypatch):
-    from simclick.estimators import checks
+    from simclick.estimators.examination import checks
 
     log, catalog, split = unread(run.ledger.log), run.run.world.catalog, []
     Validated().run(log.with_periods(log.periods[:-1]), catalog)

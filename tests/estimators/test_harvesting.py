@@ -6,8 +6,8 @@ from pytest import approx
 from scipy.optimize import minimize
 
 from simclick import ClickLog, UnsupportedError
-from simclick.estimators import ratios
-from simclick.estimators.harvesting import AllPairs, HarvestChain, HarvestPivot
+from simclick.estimators.examination import ratios
+from simclick.estimators.examination.harvesting import AllPairs, HarvestChain, HarvestPivot
 from simclick.log import Counts
 from tests.estimators.pages import catalog_of, redrawn
 from tests.helpers import simulate

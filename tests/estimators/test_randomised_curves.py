@@ -8,11 +8,11 @@ from pytest import approx
 from scipy.stats import chi2
 
 from simclick import ClickLog, UnsupportedError
+from simclick.core.randomness import RandomKey
 from simclick.estimators.click_rates import RankClickRate
-from simclick.estimators.intervals import chi_square_tail
-from simclick.estimators.randomised import AdjacentSwapRatio, ShuffleRatio, SwapRatio
+from simclick.estimators.examination.randomised import AdjacentSwapRatio, ShuffleRatio, SwapRatio
+from simclick.estimators.uncertainty.intervals import chi_square_tail
 from simclick.log import Counts
-from simclick.noise import Noise
 from simclick.policies.adjacent_swap import AdjacentSwap
 from simclick.policies.base import Layout
 from simclick.ranking import Lists
@@ -162,7 +162,7 @@ def test_the_chi_square_tail_equals_scipys(statistic, freedom):
 def test_adjacent_swap_draws_pages_as_often_as_it_states(length, size, depth):
     policy, layout, sessions = AdjacentSwap(depth=depth), Layout(size, size), 4000
     one = Lists(np.arange(length), np.zeros(length), None, np.array([0]), np.array([length]))
-    drawn = policy.serve(one.take(np.zeros(sessions, int)), layout, Noise(1).each(np.arange(sessions)))
+    drawn = policy.serve(one.take(np.zeros(sessions, int)), layout, RandomKey(1).each(np.arange(sessions)))
     assert abs(drawn - np.arange(size)).max() <= 1
     stated, (pages, chances) = policy.placement(one, layout), policy.outcomes(length, layout)
     position = np.arange(length)[:, None, None]

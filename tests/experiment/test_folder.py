@@ -10,7 +10,7 @@ import pytest
 import simclick
 from simclick import InputError, Results
 from simclick.errors import SimclickError
-from simclick.results.display import Table
+from simclick.results.display import PrintedTable
 from tests.helpers import SMALL, assert_same_tables
 
 AWKWARD = ["../up", "=SUM(A1)", "'=quoted", "007", "A", "a", 'x,"y"\nz', "<script>", "", "null"]
@@ -60,7 +60,7 @@ def test_any_name_survives_saving_and_stays_text(tmp_path):
 
 def test_a_table_escapes_names_for_each_format():
     frame = pl.DataFrame({"arm": ["a_b & $x$ | <i>\x1b"]})
-    table = Table("title", frame, frame)
+    table = PrintedTable("title", frame, frame)
     assert r"a\_b \& \$x\$ \textbar{} \textless{}i\textgreater{}" in table.to_latex()
     assert r"a\_b \& \$x\$ \| \<i\>" in table.to_markdown()
     assert "\x1b" not in str(table)

@@ -6,8 +6,8 @@ from scipy.stats import norm
 
 from simclick import InputError, load_scenario
 from simclick.cli import main
-from simclick.experiment import rehearsal, sizing
-from simclick.experiment.sizing import plan
+from simclick.planning import rehearsal, sizing
+from simclick.planning.sizing import plan
 from tests.helpers import ABC, BEHAVIOURS, simulate
 
 SITE = {"world": ABC, "behaviour": BEHAVIOURS["pbm"], "page": {"size": 3}, "traffic": {"sessions_per_day": 1000}}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from simclick.noise import Noise
+from simclick.core.randomness import RandomKey
 from simclick.policies.base import Layout
 from simclick.policies.last_slot import LastSlot
 from simclick.policies.sampling import PlackettLuce, Thompson
@@ -121,7 +121,7 @@ def test_draws_land_as_often_as_the_placement_says(policy):
     sessions, layout = 20_000, Layout(3, 4)
     table = policy.placement(RAGGED, layout)
     visits = RAGGED.take(np.arange(3).repeat(sessions))
-    pair = visits.at(policy.serve(visits, layout, Noise(1).each(np.arange(len(visits)))))
+    pair = visits.at(policy.serve(visits, layout, RandomKey(1).each(np.arange(len(visits)))))
     seen = np.transpose([np.bincount(slot[slot >= 0], minlength=9) for slot in pair.T]) / sessions
     assert (np.abs(seen - table) <= 4 * np.sqrt(table * (1 - table) / sessions) + 1e-4).all()
 
@@ -130,7 +130,7 @@ def test_draws_land_as_often_as_the_placement_says(policy):
 def test_thompson_draws_follow_the_beta_distribution(clicks, skips):
     lists = lists_of([-np.inf], evidence=[0]).take(np.zeros(50_000, int))
     scores = Thompson(prior_clicks=clicks, prior_skips=skips).random_scores(lists)
-    drawn = 1 / (1 + np.exp(-scores.sample(Noise(2).each(np.arange(len(lists))))))
+    drawn = 1 / (1 + np.exp(-scores.sample(RandomKey(2).each(np.arange(len(lists))))))
     assert stats.kstest(drawn, stats.beta(clicks, skips).cdf).pvalue > 0.001
 
 
@@ -142,5 +142,5 @@ def test_a_list_is_placed_alike_whatever_lists_are_beside_it(policy):
 
 def test_thompson_serves_a_ranking_without_evidence_as_it_is():
     lists, layout = lists_of([3, 2, 1]), Layout(3, 3)
-    assert Thompson().serve(lists, layout, Noise(1).each(np.arange(1))).tolist() == [[0, 1, 2]]
+    assert Thompson().serve(lists, layout, RandomKey(1).each(np.arange(1))).tolist() == [[0, 1, 2]]
     assert Thompson().placement(lists, layout) == approx(np.eye(3))

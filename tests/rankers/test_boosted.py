@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from simclick import InputError, UnsupportedError, check
+from simclick.core.statistics import rank_correlation
 from simclick.estimators.base import needs_pages
-from simclick.metrics import rank_correlation
 from simclick.rankers.boosted import LightGBM
 from tests.helpers import ABC, simulate
 

@@ -8,7 +8,7 @@ import pytest
 from simclick.report.figures import charts
 from simclick.report.frames import frames
 from simclick.report.output import write_chart
-from simclick.report.page import Page, write_page
+from simclick.report.page import Report, write_page
 
 HOSTILE = "</script><img src=x onerror=alert(1)> $x_1$"
 
@@ -33,7 +33,7 @@ def report(browser, swept, tmp_path_factory):
     folder = swept.save(tmp_path_factory.mktemp("report")).folder
     drawn = write_chart(charts(swept)["quality"], folder)
     texts = {"description": HOSTILE, "findings": [HOSTILE], "notes": [HOSTILE], "scenarios": {HOSTILE: HOSTILE}}
-    page = Page(HOSTILE, figures=[drawn], tables=[swept.differences()], command="x", frames=frames(swept), **texts)
+    page = Report(HOSTILE, figures=[drawn], tables=[swept.differences()], command="x", frames=frames(swept), **texts)
     return write_page(folder, page)
 
 

@@ -7,11 +7,12 @@ from pytest import approx
 import simclick
 from simclick import InputError, Results
 from simclick.cli import main
+from simclick.plotting import figure, plot
 from simclick.report.canvas import render
 from simclick.report.figures import charts
 from simclick.report.frames import frames
 from simclick.report.output import write_chart
-from simclick.report.run import figure, plot, scenario_text
+from simclick.report.run import scenario_text
 from simclick.results.folder import make_room
 from tests.text_layout import drawn_texts, text_faults
 

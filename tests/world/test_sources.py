@@ -7,7 +7,7 @@ from pytest import approx
 from scipy import stats
 
 import simclick
-from simclick.noise import Noise
+from simclick.core.randomness import RandomKey
 from tests.helpers import by_item
 
 LETOR = """\
@@ -22,7 +22,7 @@ QUICK = {"replicates": 1, "traffic": {"sessions_per_day": 3000}, "loop": {"cycle
 
 
 def build(**world):
-    return simclick.load_scenario({"world": world}).world.build(Noise(1))
+    return simclick.load_scenario({"world": world}).world.build(RandomKey(1))
 
 
 def ndcg(results, arm):

@@ -19,13 +19,13 @@ from typing import Any
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, Ints, ratio, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Bools, Floats, Ints, ratio, sum_by
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, require_clicks
 from simclick.estimators.click_models.optimise import Convergence
 from simclick.estimators.click_models.splitting import split
-from simclick.estimators.retraining import learned_versions
+from simclick.estimators.examination.retraining import learned_versions
 from simclick.log import ClickLog
 
 FLOOR = 1e-6

@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints, ratio, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, ratio, sum_by
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.chain import ChainFit, ChainModel, mean_examination
 from simclick.estimators.click_models.optimise import Convergence
 from simclick.estimators.click_models.prior import Prior
-from simclick.estimators.intervals import wilson
+from simclick.estimators.uncertainty.intervals import wilson
 from simclick.log import ClickLog, Pages
 from simclick.plugins import register
 

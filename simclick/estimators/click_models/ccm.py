@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.chain import (
     Chain,

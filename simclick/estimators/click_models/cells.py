@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, Ints, distinct, sum_by
+from simclick.core.arrays import Bools, Floats, Ints, distinct, sum_by
 from simclick.errors import UnsupportedError
 from simclick.estimators.click_models.optimise import CLOSE, ROUGH, Convergence, Slopes, Values, maximise
 from simclick.estimators.click_models.prior import Prior, binomial

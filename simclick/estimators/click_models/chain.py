@@ -11,8 +11,8 @@ from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, Ints, distinct, ratio, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Bools, Floats, Ints, distinct, ratio, sum_by
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.base import NO_RANK_CHANGE, ClickModel, Fit, changes_rank
 from simclick.estimators.click_models.optimise import CLOSE, ROUGH, Convergence, Likelihood, Slopes, Values, maximise

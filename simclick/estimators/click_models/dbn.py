@@ -8,8 +8,9 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from simclick.arrays import Floats, Ints, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, sum_by
+from simclick.core.settings import Probability
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.base import changes_rank
@@ -26,7 +27,6 @@ from simclick.estimators.click_models.optimise import CLOSE, EXACT, Convergence,
 from simclick.estimators.click_models.prior import Prior
 from simclick.log import ClickLog
 from simclick.plugins import register
-from simclick.settings import Probability
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, sum_by
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.chain import Chain, ChainFit, ChainModel, Rule, mean_examination
 from simclick.estimators.click_models.optimise import Convergence, Values

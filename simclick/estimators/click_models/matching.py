@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, ratio
+from simclick.core.arrays import Bools, Floats, ratio
 from simclick.errors import UnsupportedError
 from simclick.estimators.click_models.cells import Cells
 from simclick.estimators.click_models.optimise import Convergence

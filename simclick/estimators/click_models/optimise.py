@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
 from simclick.estimators.click_models.prior import Prior
 
 Values: TypeAlias = Mapping[str, Floats]

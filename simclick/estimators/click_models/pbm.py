@@ -5,16 +5,16 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Floats, Ints, ratio
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, ratio
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.base import IndependentFit
 from simclick.estimators.click_models.cells import Cells
 from simclick.estimators.click_models.matching import UNLINKED, Matched, match
 from simclick.estimators.click_models.optimise import Convergence
 from simclick.estimators.click_models.rank_changes import RankChangeModel
-from simclick.estimators.curves import curve
-from simclick.estimators.intervals import Z, wilson
+from simclick.estimators.examination.curves import curve
+from simclick.estimators.uncertainty.intervals import Z, wilson
 from simclick.log import ClickLog
 from simclick.plugins import register
 

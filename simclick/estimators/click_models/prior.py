@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
 
 _WEAKEST, _STRONGEST = 2.0, 1000.0
 

@@ -4,7 +4,7 @@ from simclick.catalog import Catalog
 from simclick.errors import UnsupportedError
 from simclick.estimators.click_models.base import NO_RANK_CHANGE, ClickModel, changes_rank
 from simclick.estimators.click_models.cells import Cells
-from simclick.estimators.retraining import ONLY_BY_LEARNING, RankChanges, groups
+from simclick.estimators.examination.retraining import ONLY_BY_LEARNING, RankChanges, groups
 from simclick.log import ClickLog, Counts
 
 

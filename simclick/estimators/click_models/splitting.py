@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
 from simclick.errors import InputError
 from simclick.log import ClickLog, Period
 

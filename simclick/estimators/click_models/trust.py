@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, Ints, ratio, sum_by
 from simclick.catalog import Catalog
+from simclick.core.arrays import Bools, Floats, Ints, ratio, sum_by
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.base import IndependentFit
@@ -14,7 +14,7 @@ from simclick.estimators.click_models.cells import Cells
 from simclick.estimators.click_models.optimise import EXACT, Convergence, Values, maximise
 from simclick.estimators.click_models.rank_changes import RankChangeModel
 from simclick.estimators.click_models.splitting import whole
-from simclick.estimators.curves import missing_ranks
+from simclick.estimators.examination.curves import missing_ranks
 from simclick.log import ClickLog
 from simclick.plugins import register
 

@@ -5,17 +5,17 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from simclick.arrays import Bools, Floats, Ints, ratio
 from simclick.catalog import Catalog
+from simclick.core.arrays import Bools, Floats, Ints, ratio
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.base import Fit
 from simclick.estimators.click_models.cells import Cells
 from simclick.estimators.click_models.matching import UNLINKED, match
 from simclick.estimators.click_models.optimise import Convergence
 from simclick.estimators.click_models.rank_changes import RankChangeModel
-from simclick.estimators.curves import curve
+from simclick.estimators.examination.curves import curve
+from simclick.estimators.examination.retraining import groups
 from simclick.estimators.layouts import last_click_above
-from simclick.estimators.retraining import groups
 from simclick.log import ClickLog
 from simclick.plugins import register
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from simclick.report.canvas import Canvas, canvas
 from simclick.report.style import Size
 from simclick.results import Results
-from simclick.results.display import Table
+from simclick.results.display import PrintedTable
 
 Source = TypeVar("Source")
 
@@ -54,7 +54,7 @@ class Chart(ABC, Generic[Source]):
         """Sentences for the top of the report."""
         return []
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[PrintedTable]:
         """Tables for the report."""
         return []
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import polars as pl
 
-from simclick.files import safe_name
+from simclick.core.files import safe_name
 from simclick.report import series
 from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register

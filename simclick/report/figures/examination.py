@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
 from simclick.report import series, style
 from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register

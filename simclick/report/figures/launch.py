@@ -12,7 +12,7 @@ from simclick.report import series, style
 from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register
 from simclick.results import Results, launch
-from simclick.results.display import Table
+from simclick.results.display import PrintedTable
 
 _TARGETS = {
     "ndcg": "nDCG",
@@ -34,7 +34,7 @@ def _contests(results: Results, table: pl.DataFrame, most: int) -> tuple[list[tu
     found = []
     for _, rows in table.group_by(keys, maintain_order=True):
         first = rows.row(0, named=True)
-        point = series.Point({key: first[key] for key in results.sweep})
+        point = series.SweepSlice({key: first[key] for key in results.sweep})
         names = [
             first.get("candidate"),
             first["arm"] if table["arm"].n_unique() > 1 or not first.get("candidate") else "",
@@ -65,7 +65,7 @@ class Verdicts(Chart[Results]):
         found = launch.verdicts(self.results.tables, self.results.sweep)
         return pl.DataFrame() if found is None else found.data
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[PrintedTable]:
         return [self.results.verdicts()]
 
     def findings(self) -> list[str]:
@@ -135,7 +135,7 @@ class Gates(Chart[Results]):
         columns = ("arm", "replicate", "cycle", "method", "launched", "true_ndcg_difference")
         return self.results.tables["verdicts"].select(*self.results.sweep, *columns).drop_nulls("launched")
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[PrintedTable]:
         return [self.results.gates()]
 
     def findings(self) -> list[str]:
@@ -176,7 +176,7 @@ class Power(Chart[Results]):
     def table(self) -> pl.DataFrame:
         return launch.power(self.results.tables["sensitivity"]).drop_nulls("better")
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[PrintedTable]:
         return [self.results.sensitivity()]
 
     def findings(self) -> list[str]:

@@ -87,7 +87,7 @@ def _against_sweep(
     key = max(results.sweep, key=lambda key: (table[key].n_unique(), table[key].dtype.is_numeric()))
     others = [other for other in results.sweep if other != key]
     rows = table.select(others).unique(maintain_order=True).iter_rows(named=True) if others else [dict[str, str]()]
-    every = [series.Point(row) for row in rows]
+    every = [series.SweepSlice(row) for row in rows]
     shown, detail = series.evenly(every, series.MOST_PANELS), series.bands(results)
     if table[key].dtype.is_numeric() and not table[key].has_nulls():
         values = table[key].unique().sort().to_numpy()

@@ -8,10 +8,10 @@ from typing import Annotated, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
+from simclick.core.settings import Probability
 from simclick.errors import InputError
 from simclick.plugins import Named, Plugin, blame
-from simclick.settings import Probability
 from simclick.world.law import ClickLaw, TruePage
 
 

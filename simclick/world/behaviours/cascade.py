@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
 from simclick.plugins import register
 from simclick.world.behaviours.base import Behaviour
 from simclick.world.law import ClickLaw, TruePage

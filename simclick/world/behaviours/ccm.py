@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
+from simclick.core.settings import Probability
 from simclick.plugins import register
-from simclick.settings import Probability
 from simclick.world.behaviours.base import Behaviour
 from simclick.world.law import ClickLaw, TruePage
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
+from simclick.core.settings import ByRank, Probability
 from simclick.errors import InputError
 from simclick.plugins import register
-from simclick.settings import ByRank, Probability
 from simclick.world.behaviours.base import Behaviour
 from simclick.world.law import ClickLaw, TruePage
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
+from simclick.core.settings import ByRank
 from simclick.plugins import register
-from simclick.settings import ByRank
 from simclick.world.behaviours.base import Behaviour
 from simclick.world.law import ClickLaw, TruePage
 

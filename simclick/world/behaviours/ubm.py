@@ -6,10 +6,10 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from simclick.arrays import Floats
+from simclick.core.arrays import Floats
+from simclick.core.settings import ByRank, Probability, fault
 from simclick.errors import InputError
 from simclick.plugins import register
-from simclick.settings import ByRank, Probability, fault
 from simclick.world.behaviours.base import Behaviour
 from simclick.world.law import ClickLaw, TruePage
 

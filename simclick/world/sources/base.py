@@ -7,15 +7,15 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from simclick.arrays import Bools, Floats
 from simclick.catalog import Catalog
+from simclick.core.arrays import Bools, Floats
+from simclick.core.randomness import RandomKey, name_keys
+from simclick.core.settings import NonNegative, Probability
 from simclick.errors import InputError
 from simclick.log import ClickLog, Counts
-from simclick.noise import Noise, name_keys
 from simclick.plugins import Named, Plugin, blame
 from simclick.rankers.base import AnyRanker
 from simclick.ranking import Scores
-from simclick.settings import NonNegative, Probability
 from simclick.world.truth import World, shift_odds
 
 
@@ -55,35 +55,37 @@ class WorldSource(Plugin):
     """A ranker that needs no clicks, such as `run_file`, to replace the world's own incumbent."""
 
     @abstractmethod
-    def draft(self, noise: Noise) -> Draft: ...
+    def draft(self, random_key: RandomKey) -> Draft: ...
 
     def size(self) -> tuple[int, int, int] | None:
         """Queries, pairs and features, where they are known without building the world."""
         return None
 
-    def build(self, noise: Noise) -> World:
+    def build(self, random_key: RandomKey) -> World:
         with blame(self):
-            draft = self.draft(noise)
+            draft = self.draft(random_key)
             catalog, attractiveness = draft.catalog, np.asarray(draft.attractiveness, float)
             if attractiveness.shape != (catalog.pairs,) or not ((attractiveness >= 0) & (attractiveness <= 1)).all():
                 raise ValueError(f"its attractiveness must be {catalog.pairs} probabilities, one for each pair")
-        draws = catalog.draws(noise.child("pairs"))
+        draws = catalog.draws(random_key.child("pairs"))
         odds = np.exp(self.satisfaction_spread * draws.normal("satisfaction"))
         satisfaction = shift_odds(np.full(catalog.pairs, self.satisfaction), odds)
         if draft.satisfaction is not None:
             satisfaction = np.where(np.isnan(draft.satisfaction), satisfaction, draft.satisfaction)
-        conspicuous = (noise.each(name_keys(catalog.items)).uniform("conspicuous") < self.conspicuous)[catalog.item]
+        conspicuous = (random_key.each(name_keys(catalog.items)).uniform("conspicuous") < self.conspicuous)[
+            catalog.item
+        ]
         luck = draws.uniform("recall")
         luckiest = np.minimum.reduceat(luck, np.cumsum(catalog.sizes) - catalog.sizes)
         retrieved = (luck < self.recall) | (luck == luckiest[catalog.query])  # No query is left empty.
         held_out = np.zeros(len(catalog.queries), bool) if draft.held_out is None else draft.held_out
-        catalog, note = self._with_incumbent(catalog, noise)
+        catalog, note = self._with_incumbent(catalog, random_key)
         return World(
             catalog=replace(catalog, available=retrieved),
             attractiveness=attractiveness,
             satisfaction=satisfaction,
             gain=draft.gain,
-            traffic=self._traffic(draft, held_out, noise),
+            traffic=self._traffic(draft, held_out, random_key),
             held_out=held_out,
             exists=np.ones(catalog.pairs, bool),
             retrieved=retrieved,
@@ -92,8 +94,8 @@ class WorldSource(Plugin):
             notes=(*draft.notes, *filter(None, [note])),
         )
 
-    def _traffic(self, draft: Draft, held_out: Bools, noise: Noise) -> Floats:
-        luck = noise.each(name_keys(draft.catalog.queries)).uniform("popularity")
+    def _traffic(self, draft: Draft, held_out: Bools, random_key: RandomKey) -> Floats:
+        luck = random_key.each(name_keys(draft.catalog.queries)).uniform("popularity")
         place = np.argsort(np.argsort(luck + held_out)) + 1.0
         traffic = place**-self.zipf * ~held_out * (1 if draft.traffic is None else draft.traffic)
         if not traffic.any():
@@ -101,11 +103,11 @@ class WorldSource(Plugin):
         shares: Floats = traffic / traffic.sum()
         return shares
 
-    def _with_incumbent(self, catalog: Catalog, noise: Noise) -> tuple[Catalog, str]:
+    def _with_incumbent(self, catalog: Catalog, random_key: RandomKey) -> tuple[Catalog, str]:
         if self.incumbent is None:
             return catalog, ""
         self.incumbent.check(catalog)
-        no_clicks = ClickLog.of(Counts.of([], [], [], []), seed=noise.key)
+        no_clicks = ClickLog.of(Counts.of([], [], [], []), seed=random_key.key)
         scorer = self.incumbent.train(no_clicks, catalog)
         if not isinstance(scorer, Scores):
             raise InputError(f'ranker "{self.incumbent.type}" is personal, so it cannot be the incumbent')

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from simclick.catalog import Catalog
+from simclick.core.randomness import RandomKey
+from simclick.core.settings import Abbreviated, NonNegative, Probability, fault
 from simclick.errors import suggest
-from simclick.noise import Noise
 from simclick.plugins import register
-from simclick.settings import Abbreviated, NonNegative, Probability, fault
 from simclick.world.sources.base import Draft, WorldSource
 
 
@@ -46,13 +46,13 @@ class Explicit(WorldSource):
                 raise fault(("traffic", query), f'unknown query "{query}"; {suggest(query, self.queries)}')
         return self
 
-    def draft(self, noise: Noise) -> Draft:
+    def draft(self, random_key: RandomKey) -> Draft:
         rows = [
             (query, name, item, place)
             for query, items in self.queries.items()
             for place, (name, item) in enumerate(items.items())
         ]
-        catalog, source = Catalog.from_names([row[0] for row in rows], [row[1] for row in rows], noise)
+        catalog, source = Catalog.from_names([row[0] for row in rows], [row[1] for row in rows], random_key)
         items = [rows[index][2] for index in source]
         return Draft(
             replace(catalog, incumbent=-np.array([rows[index][3] for index in source], float)),

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Discriminator, Field, Tag
 
-from simclick.arrays import Bools, Floats, spans
 from simclick.catalog import Catalog
+from simclick.core.arrays import Bools, Floats, spans
+from simclick.core.randomness import RandomKey, name_keys
+from simclick.core.settings import NonNegative, Probability
 from simclick.errors import InputError
-from simclick.noise import Noise, name_keys
-from simclick.settings import NonNegative, Probability
 from simclick.world.sources.base import WorldSource
 
 _HIGHEST_GRADE = 100
@@ -58,15 +58,15 @@ class GradedSource(WorldSource):
             )
         return np.array(self.attractiveness)[grade.astype(int)], gain
 
-    def hold_out(self, catalog: Catalog, noise: Noise) -> Bools:
-        luck = noise.each(name_keys(catalog.queries)).uniform("held out")
+    def hold_out(self, catalog: Catalog, random_key: RandomKey) -> Bools:
+        luck = random_key.each(name_keys(catalog.queries)).uniform("held out")
         return np.argsort(np.argsort(luck)) < round(self.held_out * len(luck))
 
-    def with_incumbent(self, catalog: Catalog, label: Floats, held_out: Bools, noise: Noise) -> Catalog:
+    def with_incumbent(self, catalog: Catalog, label: Floats, held_out: Bools, random_key: RandomKey) -> Catalog:
         if self.incumbent_share is not None and catalog.features is not None:
-            scores = _trained_scores(catalog, label, held_out, self.incumbent_share, noise)
+            scores = _trained_scores(catalog, label, held_out, self.incumbent_share, random_key)
         else:
-            error = catalog.draws(noise.child("pairs")).normal("incumbent")
+            error = catalog.draws(random_key.child("pairs")).normal("incumbent")
             scores = (label - label.mean()) / (label.std() or 1) + self.incumbent_noise * error
         return replace(catalog, incumbent=scores)
 
@@ -75,12 +75,12 @@ def _curve(name: _Curve, grade: Floats) -> Floats:
     return 2.0**grade - 1 if name == "exponential" else grade
 
 
-def _trained_scores(catalog: Catalog, label: Floats, held_out: Bools, share: float, noise: Noise) -> Floats:
+def _trained_scores(catalog: Catalog, label: Floats, held_out: Bools, share: float, random_key: RandomKey) -> Floats:
     """Ridge regression within queries (pairwise least squares), on at least one query whose labels differ."""
     assert catalog.features is not None
     start = np.cumsum(catalog.sizes) - catalog.sizes
     useful = ~held_out & (np.maximum.reduceat(label, start) > np.minimum.reduceat(label, start))
-    luck = noise.each(name_keys(catalog.queries)).uniform("labelled")
+    luck = random_key.each(name_keys(catalog.queries)).uniform("labelled")
     chosen = np.flatnonzero(useful)[np.argsort(luck[useful])][: max(1, round(share * (~held_out).sum()))]
     if not len(chosen):
         return np.zeros(catalog.pairs)

@@ -11,15 +11,15 @@ import numpy as np
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from simclick.catalog import Catalog
+from simclick.core.files import fingerprint
+from simclick.core.randomness import RandomKey
+from simclick.core.settings import InputFile, Probability, one_or_many
 from simclick.errors import InputError
-from simclick.files import fingerprint
 from simclick.formats.judgments import read_judgments
 from simclick.formats.labels import Labels
 from simclick.formats.letor import letor_files, read_letor
-from simclick.noise import Noise
 from simclick.plugins import register
 from simclick.rankers.fixed import RunFile
-from simclick.settings import InputFile, Probability, one_or_many
 from simclick.world.sources.base import Draft
 from simclick.world.sources.graded import GradedSource
 
@@ -46,20 +46,20 @@ def _shared(files: Sequence[Path], read: Callable[[], list[Labels]]) -> list[Lab
 
 
 class LabelledSource(GradedSource):
-    def from_labels(self, train: Sequence[Labels], test: Sequence[Labels], noise: Noise) -> Draft:
+    def from_labels(self, train: Sequence[Labels], test: Sequence[Labels], random_key: RandomKey) -> Draft:
         parts = [*train, *test]
         query = [name for part in parts for name in part.query]
-        catalog, source = Catalog.from_names(query, [name for part in parts for name in part.item], noise)
+        catalog, source = Catalog.from_names(query, [name for part in parts for name in part.item], random_key)
         grade = np.concatenate([part.grade for part in parts]).astype(float)[source]
         if features := [part.features for part in parts if part.features is not None]:
             catalog = replace(catalog, features=(features[0] if len(parts) == 1 else np.vstack(features))[source])
         tested = {name for part in test for name in part.query}
-        held_out = self.hold_out(catalog, noise) | np.array([name in tested for name in catalog.queries])
+        held_out = self.hold_out(catalog, random_key) | np.array([name in tested for name in catalog.queries])
         attractiveness, gain = self.from_grades(grade)
         notes = [note for part in parts for note in part.notes]
         if empty := len(catalog.queries) - len(np.unique(catalog.query[grade > 0])):
             notes.append(f"{empty} of {len(catalog.queries)} queries have nothing relevant; nDCG leaves them out")
-        catalog = self.with_incumbent(catalog, grade, held_out, noise)
+        catalog = self.with_incumbent(catalog, grade, held_out, random_key)
         return Draft(catalog, attractiveness, gain=gain, held_out=held_out, notes=tuple(notes))
 
 
@@ -93,8 +93,8 @@ class Letor(LabelledSource):
     def files(self) -> list[Path]:
         return [file for path in (*self.path, *self.test_path) for file in letor_files(path)]
 
-    def draft(self, noise: Noise) -> Draft:
-        return self.from_labels(self.labels[: len(self.path)], self.labels[len(self.path) :], noise)
+    def draft(self, random_key: RandomKey) -> Draft:
+        return self.from_labels(self.labels[: len(self.path)], self.labels[len(self.path) :], random_key)
 
 
 @register
@@ -109,7 +109,7 @@ class Judgments(LabelledSource):
     def labels(self) -> list[Labels]:
         return _shared([self.path], lambda: [read_judgments(self.path)])
 
-    def draft(self, noise: Noise) -> Draft:
+    def draft(self, random_key: RandomKey) -> Draft:
         parts, labels = [*self.labels], self.labels[0]
         if isinstance(self.incumbent, RunFile):
             judged, queries = (
@@ -123,4 +123,4 @@ class Judgments(LabelledSource):
                 note = f"{len(extra)} unjudged items of the incumbent's run have grade 0"
                 query, item = map(list, zip(*extra, strict=True))
                 parts.append(Labels(query, item, np.zeros(len(extra)), None, (note,)))
-        return self.from_labels(parts, [], noise)
+        return self.from_labels(parts, [], random_key)

@@ -6,11 +6,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from simclick.arrays import Floats
 from simclick.catalog import Catalog
-from simclick.noise import Noise
+from simclick.core.arrays import Floats
+from simclick.core.randomness import RandomKey
+from simclick.core.settings import Count, NonNegative, Number, fault
 from simclick.plugins import register
-from simclick.settings import Count, NonNegative, Number, fault
 from simclick.world.sources.base import Draft
 from simclick.world.sources.graded import GradedSource
 
@@ -58,10 +58,10 @@ class Synthetic(GradedSource):
     def size(self) -> tuple[int, int, int]:
         return self.queries, max(self.queries * self.candidates, self.items), self.features
 
-    def draft(self, noise: Noise) -> Draft:
-        catalog = self._catalog(noise)
-        quality = noise.rng("quality").standard_normal(self.items)[catalog.item]
-        fit = noise.rng("fit").standard_normal(catalog.pairs)
+    def draft(self, random_key: RandomKey) -> Draft:
+        catalog = self._catalog(random_key)
+        quality = random_key.rng("quality").standard_normal(self.items)[catalog.item]
+        fit = random_key.rng("fit").standard_normal(catalog.pairs)
         label = self.base + self.quality * quality + self.fit * fit
         attractiveness: Floats = 1 / (1 + np.exp(-label))
         gain = None
@@ -72,16 +72,16 @@ class Synthetic(GradedSource):
         if self.features:
             features = np.empty((catalog.pairs, self.features), np.float32)
             for column in range(self.features):
-                error = noise.rng("feature", column).standard_normal(catalog.pairs)
+                error = random_key.rng("feature", column).standard_normal(catalog.pairs)
                 features[:, column] = (quality if column % 2 else fit) + self.feature_noise * error
             catalog = replace(catalog, features=features)
-        held_out = self.hold_out(catalog, noise)
-        catalog = self.with_incumbent(catalog, label, held_out, noise)
+        held_out = self.hold_out(catalog, random_key)
+        catalog = self.with_incumbent(catalog, label, held_out, random_key)
         return Draft(catalog, attractiveness, gain=gain, held_out=held_out)
 
-    def _catalog(self, noise: Noise) -> Catalog:
+    def _catalog(self, random_key: RandomKey) -> Catalog:
         """Deal candidates from shuffled decks of all items. The order dealt says nothing of the truth."""
-        rng, hands = noise.rng("candidates"), self.items // self.candidates
+        rng, hands = random_key.rng("candidates"), self.items // self.candidates
         decks = [rng.permutation(self.items)[: hands * self.candidates] for _ in range(0, self.queries, hands)]
         item = np.concatenate(decks)[: self.queries * self.candidates]
         query = np.repeat(np.arange(self.queries), self.candidates)

@@ -6,18 +6,18 @@ from typing import Literal
 
 import numpy as np
 
-from simclick.arrays import spans
 from simclick.catalog import Catalog
+from simclick.core.arrays import spans
+from simclick.core.randomness import RandomKey
+from simclick.core.settings import InputFile
 from simclick.errors import InputError, suggest
 from simclick.formats.twin_file import TwinData
-from simclick.noise import Noise
 from simclick.plugins import register
-from simclick.settings import InputFile
 from simclick.world.sources.base import Draft, WorldSource
 
 
 @register
-class Twin(WorldSource):
+class TwinWorld(WorldSource):
     """A log's queries, traffic and usual rankings, with the attractiveness that a click model found in it."""
 
     type: Literal["twin"] = "twin"
@@ -30,13 +30,13 @@ class Twin(WorldSource):
     def data(self) -> TwinData:
         return TwinData.read(self.path)
 
-    def draft(self, noise: Noise) -> Draft:
+    def draft(self, random_key: RandomKey) -> Draft:
         data = self.data
         name = next(iter(data.fits)) if self.fit is None else self.fit
         if name not in data.fits:
             raise InputError(f'{self.path}: it has no fit called "{name}"; {suggest(name, data.fits)}')
         query = [query for query, size in zip(data.queries, data.sizes.tolist(), strict=True) for _ in range(size)]
-        catalog, source = Catalog.from_names(query, data.items, noise)
+        catalog, source = Catalog.from_names(query, data.items, random_key)
         place = spans(np.zeros_like(data.sizes), data.sizes)
         values = {estimand: each[source] for estimand, each in data.fits[name].items()}
         return Draft(

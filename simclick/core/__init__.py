@@ -1,0 +1,1 @@
+"""What every layer builds on: arrays, files, addressed randomness, settings and plain statistics."""

@@ -1,0 +1,1 @@
+"""Estimators of the examination curve, and checks of it that need no truth."""

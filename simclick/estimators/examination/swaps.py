@@ -1,0 +1,104 @@
+"""A swap experiment: the items that it moved, beside the same items on untouched pages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from simclick.catalog import Catalog
+from simclick.core.arrays import Bools, Ints, distinct, sum_by
+from simclick.errors import UnsupportedError
+from simclick.estimators.base import Estimate
+from simclick.estimators.examination.ratios import Ratios, Strata
+from simclick.estimators.uncertainty.wald_test import WaldTest
+from simclick.log import NO_INTERVENTION, ClickLog, Counts
+
+Moved = Literal["demoted", "promoted", "both"]
+
+_COMMON = 20
+"""A query with this many pages under one version is compared with itself alone in the test of PBM."""
+
+
+def common_pairs(cells: Counts, keys: Sequence[Ints], among: Bools, slots: int) -> Ints:
+    """[cells] The pair, where its stratum shows it often enough to compare it with itself alone; else -1.
+
+    A real site may randomise some queries less deeply than others, or show one query in lists of several lengths.
+    """
+    example, kind = distinct([*keys, cells.pair])
+    views = sum_by(kind, cells.impressions * among, len(example))
+    return np.where(views[kind] >= max(_COMMON, 5 * slots), cells.pair, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Swaps:
+    """The swaps that one policy made on a log's first pages. Each ranker version is compared only with itself."""
+
+    log: ClickLog
+    policy: str
+
+    @staticmethod
+    def of(log: ClickLog, *policies: str) -> "Swaps":
+        """The experiment of the first of ``policies`` that the log holds."""
+        cells = log.counts
+        policy = next((name for name in policies if log.in_slice(cells, name).any()), None)
+        if policy is None:
+            kind = "adjacent swaps" if policies == ("adjacent_swap",) else "swaps"
+            raise UnsupportedError(f"the log has no {kind}; serve it with the {policies[0]} policy")
+        if not (swaps := Swaps(log, policy))._moved(cells).any():
+            known = cells.original_rank[log.in_slice(cells, policy)].any()
+            raise UnsupportedError("no swap moved an item" if known else "the log needs original ranks")
+        return swaps
+
+    def _moved(self, cells: Counts) -> Bools:
+        known = (cells.page_number == 1) & (cells.original_rank > 0)
+        moved: Bools = known & self.log.in_slice(cells, self.policy) & (cells.rank != cells.original_rank)
+        return moved
+
+    def _compared(self, cells: Counts) -> tuple[Bools, Ints]:
+        """[cells] Which are of moved items or of untouched pages, and their original ranks."""
+        outside = self.log.in_slice(cells, NO_INTERVENTION)
+        # Real logs often leave the original rank blank outside the experiment.
+        origin = np.where(outside & (cells.original_rank == 0), cells.rank, cells.original_rank)
+        untouched = (cells.page_number == 1) & (cells.rank == origin) & ~cells.altered
+        return self._moved(cells) | (untouched & (outside | self.log.in_slice(cells, self.policy))), origin
+
+    def _within(self, cells: Counts, items: Sequence[Moved], query: Ints | None) -> list[Ratios]:
+        """Randomisation makes the items from one original rank alike wherever they land, so they are a stratum."""
+        compared, origin = self._compared(cells)
+        keys = [cells.segment, cells.length]
+        if query is not None:
+            asked = query[cells.pair]
+            pages = sum_by(asked, cells.impressions * (compared & (origin == 1)), 0)
+            keys.append(np.where(pages[asked] >= _COMMON, asked, -1))
+        elif not self.log.servings:
+            keys.append(common_pairs(cells, [*keys, origin], compared, self.log.slots))
+        followed = {"demoted": cells.rank >= origin, "promoted": cells.rank <= origin, "both": compared}
+        strata = (Strata.of(cells, [*keys, origin], self.log.slots, compared & followed[item]) for item in items)
+        return [each.ratios(chained=self.policy == "adjacent_swap") for each in strata]
+
+    def _over_versions(self, items: tuple[Moved, ...], query: Ints | None = None) -> list[Ratios]:
+        name = "swaps", self.policy, items, query is None, self.log.slots
+        found = self.log.each_version(name, lambda cells: self._within(cells, items, query))
+        return [Ratios.pooled(parts) for parts in zip(*found, strict=True)]
+
+    def ratios(self, item: Moved) -> Ratios:
+        return self._over_versions((item,))[0]
+
+    def curve(self, item: Moved) -> Estimate:
+        ratios = self.ratios(item)
+        reach = "the chain of swaps breaks above it" if ratios.chained else "the swaps do not reach it"
+        return ratios.curve(f"{reach}, or there are too few clicks", self.log)
+
+    def check_pbm(self, catalog: Catalog) -> WaldTest:
+        """Under PBM, demoted and promoted items measure the same ratios."""
+        # The two items share a page, so a query that draws many clicks would move both. Comparing within
+        # queries removes that. Rare queries stay pooled, as they would have nothing to be compared with.
+        demoted, promoted = self._over_versions(("demoted", "promoted"), catalog.query)
+        return WaldTest.of(
+            "pbm_check",
+            "demoted and promoted items disagree, so these users do not follow PBM",
+            demoted.logs - promoted.logs,
+            demoted.log_covariance + promoted.log_covariance,
+            demoted.firm & promoted.firm,
+        )

@@ -1,0 +1,209 @@
+"""What a judging method is: what it is given, and what it returns."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from simclick.catalog import Catalog
+from simclick.core.arrays import Bools, Floats, Ints, distinct, sum_by
+from simclick.core.randomness import Draws
+from simclick.core.settings import Count
+from simclick.errors import UnsupportedError
+from simclick.estimators.base import Learner
+from simclick.evaluation.means import Mean, Sample
+from simclick.evaluation.offline.logging_policy import Logger
+from simclick.evaluation.rankers import RankerPair
+from simclick.log import ClickLog, Pages
+from simclick.plugins import Named
+
+Outcome = Literal["clicks_per_page", "success"]
+Target = Literal["clicks_per_page", "success", "ndcg", "attractiveness_dcg", "relevance_dcg"]
+Winner = Literal["candidate", "live", "undecided"]
+SessionCount = Annotated[Count, Field(le=1_000_000_000)]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a method finds."""
+
+    difference: float
+    """The candidate's value less the live ranker's."""
+    margin: float | None
+    """Half the width of a 95% interval. Without one, the verdict is undecided."""
+    live: float | None = None
+    """The live ranker's value, where the method has one."""
+    ess: float | None = None
+    """The effective sample size."""
+    relative: bool = False
+    """Whether values are on the scale on which examination at rank 1 is 1."""
+    note: str = ""
+
+    @staticmethod
+    def of(difference: Mean, live: float | None = None, ess: float | None = None) -> "Verdict":
+        margin = difference.margin
+        note = "too few users or clicks for an interval" if margin is None else ""
+        return Verdict(difference.value, margin, live, ess, note=note)
+
+    @property
+    def winner(self) -> Winner:
+        if self.margin is None or abs(self.difference) <= self.margin:
+            return "undecided"
+        return "candidate" if self.difference > 0 else "live"
+
+
+class Method(Learner):
+    """A way to judge a candidate ranker against the live one. Derive from Offline or Online."""
+
+    kind: ClassVar[str] = "method"
+
+    name: str | None = None
+    """The name in results; the type by default."""
+    sessions: SessionCount | None = None
+    """The traffic that it gets. By default the `evaluate` block's; for a gate, one cycle's."""
+
+    @property
+    def label(self) -> str:
+        return self.type if self.name is None else self.name
+
+    @property
+    @abstractmethod
+    def target(self) -> Target:
+        """The true quantity that it sets out to compare."""
+
+    @property
+    def measures_target(self) -> bool:
+        """False where the difference is on a scale of its own, and only its sign speaks of the target."""
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class Logged:
+    """All that an offline method is given."""
+
+    contest: RankerPair
+    log: ClickLog
+    """The clicks to judge on."""
+    loggers: Mapping[tuple[int, int], Logger] = field(default_factory=dict)
+    """What served them, by version and segment."""
+    earlier: ClickLog | None = None
+    """The clicks that the candidate trained on, for a method that needs a model of its own."""
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.contest.catalog
+
+    @cached_property
+    def sessions(self) -> int:
+        counts = self.log.counts
+        return round(float(counts.impressions[(counts.rank == 1) & (counts.page_number == 1)].sum()))
+
+    @cached_property
+    def pages(self) -> Pages:
+        """The log's first pages."""
+        pages = self.log.pages
+        return pages.take((pages.page_number == 1) & (pages.pair[:, 0] >= 0))
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample(self.pages.weight, self.pages.user)
+
+    @cached_property
+    def query(self) -> Ints:
+        """[pages]"""
+        return self.catalog.query[self.pages.pair[:, 0]]
+
+    @cached_property
+    def rivals(self) -> Ints:
+        """[2, pages, slots] The first page that the live ranker, and the candidate, would have shown."""
+        pages = self.pages
+        rivals = np.full((2, *pages.pair.shape), -1)
+        for segment in np.unique(pages.segment).tolist():
+            here = pages.segment == segment
+            shown = self.contest.first_pages(self.query[here], pages.user[here], segment)
+            rivals[:, here, : shown.shape[2]] = shown
+        return rivals
+
+
+class Offline(Method):
+    """Judges from logged clicks, without showing the candidate to anyone."""
+
+    needs: ClassVar[Literal["counts", "pages"]] = "pages"
+
+    clicks: Literal["held_out", "training"] = "held_out"
+    """`held_out`: fresh sessions served by the live ranker and policy. `training`: the very clicks that the
+    candidate learned from, which flatter it; `sessions` then has no effect."""
+
+    @abstractmethod
+    def judge(self, logged: Logged) -> Verdict:
+        """Raise UnsupportedError, with the reason, if the log cannot support a verdict."""
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """What a site sees of the pages that it showed. Both arrays are [sessions, slots]."""
+
+    click: Bools
+    satisfied: Bools
+    """Clicks that met the user's need, as a purchase or a long dwell would show."""
+
+
+@dataclass(frozen=True, eq=False)
+class Visitors:
+    """A batch of sessions in an experiment. Those that would get the same two pages share a *visit*."""
+
+    live: Ints
+    """[visits, slots] The live ranker's first page, with -1 for an empty slot."""
+    candidate: Ints
+    """[visits, slots]"""
+    visit: Ints
+    """[sessions]"""
+    user: Ints
+    """[sessions] From 0, or -1 where users do not return."""
+    coins: Draws
+    """Randomness for each session."""
+    user_coins: Draws
+    """The same, but alike in all of one user's sessions."""
+    show: Callable[[Ints, Ints], Observed]
+    """Takes [pages, slots] pairs and [sessions] the row that each session is shown. Sessions that share a
+    row must share a visit."""
+
+
+class Online(Method):
+    """Judges by an experiment on users."""
+
+    outcome: Outcome = "clicks_per_page"
+    """What counts: every click, or (`success`) a satisfied click."""
+
+    @property
+    def target(self) -> Target:
+        return self.outcome
+
+    @abstractmethod
+    def observe(self, visitors: Visitors) -> list[Ints | Bools]:
+        """Show each session a page. Returns the whole numbers to record, each as [sessions]."""
+
+    @abstractmethod
+    def analyse(self, sample: Sample, records: list[Floats]) -> Verdict:
+        """``records`` are those of ``observe``, each as [rows]."""
+
+    def judge(self, traffic: Iterable[Visitors]) -> Verdict:
+        """Run the experiment. Only distinct records are kept, so memory does not grow with the traffic."""
+        kept: list[Ints] = []
+        weight: Floats = np.zeros(0)
+        for visitors in traffic:
+            new = [np.asarray(column, np.int64) for column in (visitors.user, *self.observe(visitors))]
+            columns = [np.concatenate(parts) for parts in zip(kept, new, strict=True)] if kept else new
+            example, kind = distinct(columns)
+            weight = sum_by(kind, np.concatenate([weight, np.ones(len(visitors.user))]), len(example))
+            kept = [column[example] for column in columns]
+        if not kept:
+            raise UnsupportedError("no session had anything to show")
+        return self.analyse(Sample(weight, kept[0]), [column.astype(float) for column in kept[1:]])
+
+
+AnyMethod = Annotated[Method, Named(("method",))]

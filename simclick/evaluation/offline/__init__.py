@@ -1,0 +1,1 @@
+"""Offline evaluation: from the clicks that the live ranker logged."""

@@ -1,0 +1,151 @@
+"""Offline ranking metrics on clicks, raw or corrected. They work with any logger."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, sum_by
+from simclick.core.statistics import discounts, jackknife_margin
+from simclick.errors import UnsupportedError
+from simclick.estimators.base import RANKABLE, AnyEstimator, Estimate
+from simclick.estimators.ips import InversePropensity
+from simclick.evaluation.base import Logged, Offline, Target, Verdict
+from simclick.evaluation.means import FEWEST_OBSERVATIONS
+from simclick.log import Period
+from simclick.plugins import register
+from simclick.rankers.table import check_rankable
+
+_GROUPS = 10
+"""Each group of the jackknife costs one more fit."""
+
+
+@register
+class NaiveNDCG(Offline):
+    """nDCG with clicks as the labels, over pages with a click. It favours whatever resembles the live ranking."""
+
+    type: Literal["naive_ndcg"] = "naive_ndcg"
+
+    @property
+    def measures_target(self) -> bool:
+        return False
+
+    @property
+    def target(self) -> Target:
+        return "ndcg"
+
+    def judge(self, logged: Logged) -> Verdict:
+        pages, discount = logged.pages, discounts(logged.log.slots)
+        page, slot = np.nonzero(pages.click)
+        if not len(page):
+            raise UnsupportedError("the log has no clicks")
+        clicks = np.bincount(page, minlength=len(pages))
+        ideal = discount.cumsum()[np.maximum(clicks - 1, 0)]
+        earned = (logged.rivals[:, page] == pages.pair[page, slot][:, None]) @ discount
+        live, candidate = (logged.sample.mean(sum_by(page, gain, len(pages)) / ideal, clicks > 0) for gain in earned)
+        return Verdict.of(candidate - live, live.value, ess=float(pages.weight @ (clicks > 0)))
+
+
+@register
+class WeightedDCG(Offline):
+    """DCG with a correction's estimates as the gains: with `ips`, each click counts 1 / its examination.
+
+    It is not divided by an ideal DCG, since dividing each session by its own would bring the bias back.
+    """
+
+    type: Literal["weighted_dcg"] = "weighted_dcg"
+    estimator: AnyEstimator = InversePropensity()
+    """An estimator of attractiveness or relevance. It is run on the clicks to judge on, as is its `using`."""
+
+    @property
+    def _estimand(self) -> str:
+        return next(name for name in RANKABLE if name in self.estimator.estimands)
+
+    @property
+    def target(self) -> Target:
+        return "relevance_dcg" if self._estimand == "relevance" else "attractiveness_dcg"
+
+    @property
+    def measures_target(self) -> bool:
+        return self._estimand != "attractiveness_share"
+
+    def check(self, catalog: Catalog) -> None:
+        check_rankable(self.estimator)
+
+    def judge(self, logged: Logged) -> Verdict:
+        if logged.contest.personal:
+            raise UnsupportedError("estimates by pair cannot judge personal rankings; use item_position_ips or ab_test")
+        gain, (live, candidate, traffic) = self._gain(logged), _discounts(logged)
+        change, notes = candidate - live, [gain.note]
+        total = gain.total(change)
+        if gain.diagnostics.get("guessed_ranks"):  # A guess errs one way at every rank, which no variance shows.
+            margin = None
+            notes.append("no interval until the curve has every rank")
+        elif total.variance is None:
+            margin = self._jackknife(logged)
+            notes.append(
+                "too few clicks for an interval" if margin is None else "the difference has a jackknife interval"
+            )
+        else:
+            mix = _variance_of_query_mix(gain, change, traffic, logged)
+            margin = gain.critical_value * float(np.sqrt(total.variance + mix))
+        if (unknown := change[~gain.supported]).any():
+            # Their gain may be anything from 0 to 1, and the verdict must survive that.
+            doubt = float(max(unknown[unknown > 0].sum(), -unknown[unknown < 0].sum()))
+            notes.append(f"items with no estimate count as 0, and widen the interval by {doubt:.2g}")
+            margin = None if margin is None else margin + doubt
+        note = "; ".join(filter(None, notes))
+        return Verdict(total.value, margin, gain.total(live).value, gain.ess, gain.relative, note)
+
+    def _gain(self, logged: Logged, intervals: bool = True) -> Estimate:
+        for estimate in self.estimator.run(logged.log, logged.catalog, intervals):
+            if estimate.estimand == self._estimand and estimate.supported.any():
+                return estimate
+        raise UnsupportedError(f"{self.estimator.label} supports no pair")
+
+    def _jackknife(self, logged: Logged) -> float | None:
+        """The margin from refitting without each of some groups of users, for an estimator that gives no variance."""
+        pages, rng, differences = logged.log.pages, logged.log.rng("weighted DCG"), []
+        if logged.log.users:
+            dealt = (pages.user[:, None] % _GROUPS == np.arange(_GROUPS)) * pages.weight[:, None]
+        else:
+            dealt = rng.multinomial(np.floor(pages.weight).astype(int), np.full(_GROUPS, 1 / _GROUPS))
+        if not dealt.any(axis=0).all() or pages.weight @ pages.click.any(axis=1) < FEWEST_OBSERVATIONS:
+            return None
+        for left_out in dealt.T:
+            rest = replace(pages, weight=pages.weight - left_out).take(pages.weight > left_out)
+            part = replace(logged, log=logged.log.with_periods([Period(logged.log.now, rest.counts(), rest)]))
+            live, candidate, _ = _discounts(part)
+            try:
+                differences.append(self._gain(part, intervals=False).total(candidate - live).value)
+            except UnsupportedError:
+                return None
+        return jackknife_margin(differences)
+
+
+def _discounts(logged: Logged) -> tuple[Floats, Floats, Floats]:
+    """Each pair's mean discount per session under the live ranker and the candidate, and each query's share."""
+    catalog, counts = logged.catalog, logged.log.counts
+    top = counts.take((counts.rank == 1) & (counts.page_number == 1))
+    weights, traffic = np.zeros((2, catalog.pairs)), np.zeros(len(catalog.queries))
+    for segment in np.unique(top.segment).tolist():
+        share = sum_by(catalog.query[top.pair], top.impressions * (top.segment == segment), len(traffic))
+        share /= logged.sessions
+        traffic += share
+        query = np.flatnonzero(share)
+        for weight, page in zip(
+            weights, logged.contest.first_pages(query, np.full(len(query), -1), segment), strict=True
+        ):
+            weight[page[page >= 0]] += np.outer(share[query], discounts(page.shape[1]))[page >= 0]
+    return weights[0], weights[1], traffic
+
+
+def _variance_of_query_mix(gain: Estimate, weight: Floats, traffic: Floats, logged: Logged) -> float:
+    """Which queries were asked is chance too: the variance of their true differences, over the number of sessions."""
+    assert gain.variance is not None
+    query, asked = logged.catalog.query, traffic > 0
+    parts = sum_by(query, weight * np.nan_to_num(gain.values), len(traffic))
+    noise = sum_by(query, weight**2 * np.nan_to_num(gain.variance, posinf=0), len(traffic))
+    spread = ((parts**2 - noise)[asked] / traffic[asked]).sum() - parts.sum() ** 2
+    return max(0.0, float(spread)) / logged.sessions

@@ -1,0 +1,165 @@
+"""Clicks per page under each ranker, from pages that a stochastic policy logged. None needs an examination curve."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from simclick.core.arrays import Bools, Floats, Ints, distinct, ratio
+from simclick.errors import UnsupportedError
+from simclick.evaluation.base import Logged, Offline, Target, Verdict
+from simclick.evaluation.means import FEWEST_OBSERVATIONS, Mean
+from simclick.evaluation.offline.logging_policy import Logger
+from simclick.log import ClickLog
+from simclick.plugins import register
+from simclick.ranking import Lists
+
+
+@dataclass(frozen=True, eq=False)
+class Served:
+    """The logged pages of one logger. Pages that came from the same list share a *visit*."""
+
+    logger: Logger
+    rows: Ints
+    """[pages] Which of the log's first pages these are."""
+    visit: Ints
+    """[pages]"""
+    lists: Lists
+    """The logger's ranking for each visit."""
+    positions: Ints
+    """[2, visits, slots] The live ranker's and the candidate's pages, as positions in those lists."""
+
+
+def _served(logged: Logged) -> Iterator[Served]:
+    pages = logged.pages
+    example, kind = distinct([pages.version, pages.segment])
+    for number, first in enumerate(example):
+        logger = logged.loggers[int(pages.version[first]), int(pages.segment[first])]
+        if not logger.share:
+            raise UnsupportedError(
+                "it needs a stochastic logger, and this one is deterministic; "
+                "serve with the shuffle, epsilon_greedy or plackett_luce policy"
+            )
+        rows = np.flatnonzero(kind == number)
+        personal = logger.scorer.personal or logged.contest.personal
+        chosen, visit = distinct([logged.query[rows], pages.user[rows]] if personal else [logged.query[rows]])
+        lists = logger.lists(logged.query[rows[chosen]], pages.user[rows[chosen]])
+        rivals = logged.rivals[:, rows[chosen], : logger.layout.page_size]
+        yield Served(logger, rows, visit, lists, np.stack([logger.positions(lists, page) for page in rivals]))
+
+
+class OffPolicy(Offline):
+    """Weights each logged click by how much more likely a ranker was than the logger to earn it."""
+
+    self_normalised: bool = False
+    """Divide by the sum of the weights, rank by rank, rather than by the number of pages: a little bias,
+    and usually less variance."""
+
+    @property
+    def label(self) -> str:
+        return self.name or (f"{self.type}_self_normalised" if self.self_normalised else self.type)
+
+    @property
+    def target(self) -> Target:
+        return "clicks_per_page"
+
+    @abstractmethod
+    def weights(self, served: Served, logged: Logged) -> tuple[Floats, Floats]:
+        """Each logged click's weight, and the weight's expected square. Both broadcast to [2, pages, slots]."""
+
+    def value(self, logged: Logged, side: int, weight: Floats) -> Mean:
+        """Clicks per page for the live ranker (``side`` 0) or the candidate, from [pages, slots] weights."""
+        return logged.sample.mean(logged.pages.click, weight, self.self_normalised)
+
+    def judge(self, logged: Logged) -> Verdict:
+        weight, square = np.ones((2, *logged.rivals.shape))
+        for served in _served(logged):
+            where = np.s_[:, served.rows, : served.logger.layout.page_size]
+            weight[where], square[where] = self.weights(served, logged)
+        # The logger's probabilities give the mean square exactly. The weights that happened to be drawn would
+        # hide a collapse, since the largest of them are the ones that a short log lacks.
+        pages = logged.pages.weight
+        ess = pages.sum() ** 2 / (pages @ square).max(axis=0)
+        thin = np.flatnonzero(ess < FEWEST_OBSERVATIONS)
+        collapse = f"the log is worth under {FEWEST_OBSERVATIONS} pages, too few for an interval"
+        try:
+            live, candidate = (self.value(logged, side, weight[side]) for side in (0, 1))
+        except UnsupportedError:
+            raise UnsupportedError(f"the weights add up to nothing at some rank: {collapse}") from None
+        verdict = Verdict.of(candidate - live, live.value, float(ess.min()))
+        return replace(verdict, margin=None, note=f"at rank {thin[0] + 1} {collapse}") if len(thin) else verdict
+
+
+def _inverse(served: Served, chance: Floats, matched: Bools) -> tuple[Floats, Floats]:
+    """Weights of 1 / chance where the logged page matches, from [2, visits, slots] chances."""
+    if (chance <= 0).any():
+        raise UnsupportedError(
+            f'the "{served.logger.policy.type}" policy never shows some of what the rankers would; '
+            "epsilon_greedy and plackett_luce can show anything"
+        )
+    inverse = (1 / chance)[:, served.visit]
+    return inverse * matched, inverse
+
+
+def _matches(served: Served, logged: Logged) -> Bools:
+    """[2, pages, slots] Where the logged page has the item that each ranker would put there."""
+    size = served.logger.layout.page_size
+    return np.asarray(logged.rivals[:, served.rows, :size] == logged.pages.pair[served.rows, :size])
+
+
+@register
+class ItemPosition(OffPolicy):
+    """Counts a click where the ranker would put the same item at the same rank, over the logger's chance of that.
+
+    Unbiased if a click depends only on the item and its rank: PBM and trust bias (Li et al. 2018).
+    """
+
+    type: Literal["item_position_ips"] = "item_position_ips"
+
+    def weights(self, served: Served, logged: Logged) -> tuple[Floats, Floats]:
+        chance = np.stack([served.logger.placement(served.lists, page) for page in served.positions])
+        return _inverse(served, chance, _matches(served, logged))
+
+
+@register
+class RewardInteraction(OffPolicy):
+    """Counts a click where the ranker would show the same items down to it, over the logger's chance of that.
+
+    Unbiased if nothing below a rank affects it, as under cascades (McInerney et al. 2020). Weights grow
+    quickly with rank, so it suits short pages.
+    """
+
+    type: Literal["rips"] = "rips"
+
+    def weights(self, served: Served, logged: Logged) -> tuple[Floats, Floats]:
+        chance = np.stack([served.logger.prefix(served.lists, page) for page in served.positions])
+        return _inverse(served, chance, np.logical_and.accumulate(_matches(served, logged), axis=2))
+
+
+@register
+class CascadeDoublyRobust(RewardInteraction):
+    """RIPS, with a model's prediction of the clicks from each rank on as a control (Kiyohara et al. 2022).
+
+    The sum over ranks of w_k (c_k - Q_k) + w_(k-1) Q_k. It is unbiased where RIPS is, whatever the model.
+    """
+
+    type: Literal["cascade_dr"] = "cascade_dr"  # type: ignore[assignment]
+
+    def value(self, logged: Logged, side: int, weight: Floats) -> Mean:
+        page = logged.rivals[side]
+        ahead = _predicted_clicks(logged.earlier or logged.log, logged.catalog.pairs, page)[:, ::-1].cumsum(axis=1)
+        ahead = ahead[:, ::-1]
+        before = np.pad(weight[:, :-1], ((0, 0), (1, 0)), constant_values=1)
+        terms = np.hstack([logged.pages.click - ahead, ahead])
+        return logged.sample.mean(terms, np.hstack([weight, before]), self.self_normalised)
+
+
+def _predicted_clicks(log: ClickLog, pairs: int, page: Ints) -> Floats:
+    """[pages, slots] The rank's click rate, times the pair's clicks over those expected at its ranks."""
+    counts = log.counts
+    by_rank = ratio(log.by_rank(counts.clicks), log.by_rank(counts.impressions), empty=0)
+    expected = log.by_pair(counts.impressions * by_rank[counts.slot], pairs)
+    by_pair = (log.by_pair(counts.clicks, pairs) + 1) / (expected + 1)
+    return np.asarray(np.minimum(by_pair[page] * by_rank, 1) * (page >= 0))

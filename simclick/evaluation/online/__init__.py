@@ -1,0 +1,1 @@
+"""Online evaluation: A/B tests and interleaving."""

@@ -1,0 +1,180 @@
+"""The runs that a scenario asks for, checked before any of them starts."""
+
+import hashlib
+import inspect
+import marshal
+import sys
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simclick.core.files import fingerprint, safe_name
+from simclick.core.settings import walk
+from simclick.core.version import VERSION
+from simclick.engine.loop import Run
+from simclick.errors import InputError
+from simclick.estimators.base import Learner
+from simclick.plugins import Plugin, blame
+from simclick.rankers.fixed import Incumbent
+from simclick.scenario import limits
+from simclick.scenario.schema import Scenario
+from simclick.scenario.sweep import SweepPoint, points
+from simclick.world.events import Redesign
+from simclick.world.surface import Surface
+from simclick.world.truth import World
+
+_PACKAGES = ("numpy", "scipy", "simpy", "polars", "pydantic")
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One run, before its world is built."""
+
+    point: SweepPoint
+    arm: str
+    replicate: int
+    stem: str
+    """Its name in ``runs/`` and ``logs/``."""
+
+    @property
+    def reference(self) -> bool:
+        return self.arm not in self.point.scenario.arms
+
+    @property
+    def log_file(self) -> str | None:
+        return f"logs/{self.stem}.parquet" if self.point.scenario.save_log and not self.reference else None
+
+    @property
+    def run_file(self) -> str:
+        return f"runs/{self.stem}.zip"
+
+    def __str__(self) -> str:
+        swept = "".join(f", {key} = {label}" for key, label in self.point.labels.items())
+        return f'arm "{self.arm}", replicate {self.replicate}{swept}'
+
+
+class Experiment:
+    """Building it reads every data file and checks every plug-in against the world."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario, self.points = scenario, points(scenario)
+        self.tasks = [
+            Task(
+                point,
+                arm,
+                replicate,
+                f"{safe_name(arm)}-{replicate}" + (f".{number}" if scenario.sweep else ""),
+            )
+            for number, point in enumerate(self.points, 1)
+            for replicate in range(1, point.scenario.replicates + 1)
+            for arm in point.scenario.all_arms
+        ]
+        self._latest: tuple[Any, World] | None = None
+        self.notes: list[str] = []
+        self.sizes: list[limits.Size] = []
+        for point in self.points:
+            self._check(point.scenario)
+        if passed := limits.excess(self.points, self.sizes):
+            raise InputError(f"{scenario.name}: {'.'.join(map(str, passed[0]))}: {passed[1]}")
+
+    def world(self, scenario: Scenario, replicate: int) -> World:
+        """Tasks that share a world are adjacent, so keeping the latest is enough."""
+        key = scenario.world, scenario.world_key(replicate)
+        if self._latest is None or self._latest[0] != key:
+            self._latest = key, scenario.world.build(key[1])
+        return self._latest[1]
+
+    def run(self, task: Task) -> Run:
+        scenario = task.point.scenario
+        world = self.world(scenario, task.replicate)
+        return Run(scenario, world, task.arm, scenario.all_arms[task.arm], task.replicate, task.reference)
+
+    def _check(self, scenario: Scenario) -> None:
+        world = self.world(scenario, 1)
+        catalog = world.catalog
+        for _, part in walk(scenario):
+            if isinstance(part, Learner) and part is not scenario.world.incumbent:
+                with blame(part):
+                    part.check(catalog)
+        for name, arm in scenario.arms.items():
+            Run(scenario, world, name, arm).first_conditions()
+        redesigns = [event for event in scenario.timeline if isinstance(event, Redesign) and event.behaviour]
+        for surface in scenario.surfaces:
+            later = [event.behaviour for event in redesigns if surface.name in (event.segments or [surface.name])]
+            for behaviour in filter(None, [surface.behaviour, *later]):
+                page = np.zeros((1, surface.page.size), int)
+                Surface(surface.name, 1, behaviour, surface.page).law(world, page, np.array([-1]))
+        notes, loop = list(world.notes), scenario.loop
+        waiting = [name for name, arm in scenario.all_arms.items() if not isinstance(arm.ranker, Incumbent)]
+        if waiting and loop.retrain_every + loop.deploy_delay >= loop.horizon:
+            notes.append(f"The run ends before any retraining goes live, so the incumbent serves: {', '.join(waiting)}")
+        self.notes += [note for note in notes if note not in self.notes]
+        features = 0 if catalog.features is None else catalog.features.shape[1]
+        self.sizes.append((len(catalog.queries), catalog.pairs, features))
+
+    @property
+    def sessions(self) -> float:
+        """The expected number, over all runs."""
+        return sum(limits.sessions(task.point.scenario) for task in self.tasks)
+
+    @property
+    def run_bytes(self) -> float:
+        sized = zip(self.points, self.sizes, strict=True)
+        return max(sum(limits.run_bytes(point.scenario, size).values()) for point, size in sized)
+
+    def __repr__(self) -> str:
+        queries, pairs, _ = self.sizes[0]
+        sweep = f" over {len(self.points)} sweep points" if self.scenario.sweep else ""
+        return "\n".join(
+            [
+                f"{self.scenario.name}: valid",
+                f"world: {queries:,} queries, {pairs:,} candidate pairs",
+                f"arms: {', '.join(self.scenario.all_arms)}",
+                f"work: {len(self.tasks):,} runs{sweep}, about {self.sessions:,.0f} sessions in all",
+                *(f"note: {note}" for note in self.notes),
+            ]
+        )
+
+    def manifest(self) -> dict[str, Any]:
+        plugins = [plugin for point in self.points for plugin in point.scenario.plugins()]
+        files = dict.fromkeys(file for plugin in {id(p): p for p in plugins}.values() for file in plugin.files())
+        logs = [task.log_file for task in self.tasks if task.log_file]
+        return {
+            "finished": False,
+            "scenario": self.scenario.model_dump(mode="json", fallback=repr),
+            "versions": {
+                "simclick": VERSION,
+                **{name: metadata.version(name) for name in _PACKAGES},
+            },
+            "fingerprints": {
+                "data": {str(file): fingerprint(file) for file in files},
+                "plugins": {
+                    f"{plugin.kind} {plugin.type}": _code_fingerprint(type(plugin))
+                    for plugin in {type(p): p for p in plugins}.values()
+                    if not plugin.built_in
+                },
+            },
+            "references": {
+                role: arm
+                for role, arm in self.points[0].scenario.reference_arms.items()
+                if all(point.scenario.reference_arms.get(role) == arm for point in self.points)
+            },
+            "sweep_points": [point.labels for point in self.points] if self.scenario.sweep else [],
+            "notes": self.notes,
+            "failures": [],
+            "tables": {},
+            "files": [*(task.run_file for task in self.tasks), *logs, *(f"{log[:-8]}.npz" for log in logs)],
+        }
+
+
+def _code_fingerprint(plugin: type[Plugin]) -> str:
+    """Of the file that defines a class; for one typed into a notebook, of its methods' code."""
+    file = Path(getattr(sys.modules.get(plugin.__module__), "__file__", None) or "")
+    if file.is_file():
+        return fingerprint(file)
+    methods = [member.__code__ for member in vars(plugin).values() if inspect.isfunction(member)]
+    code = [method.replace(co_filename="", co_firstlineno=1) for method in methods]
+    return hashlib.sha256(marshal.dumps(code, 2)).hexdigest()

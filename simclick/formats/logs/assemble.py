@@ -1,0 +1,164 @@
+"""A log that has been read: shown items become a `ClickLog` and its `Catalog`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from simclick.catalog import Catalog
+from simclick.core.arrays import distinct, ratio
+from simclick.core.randomness import RandomKey
+from simclick.errors import InputError
+from simclick.formats.logs.ids import check_items, without_placeholders
+from simclick.formats.logs.pages import counts_of, describe_pages, number_pages, pages_of, with_likely_lengths
+from simclick.formats.logs.shown import Shown, merge_spellings, share_names
+from simclick.log import NO_INTERVENTION, ClickLog, Period
+
+DEPTH = 100
+"""The deepest rank that is kept by default."""
+MAX_DEPTH = 1_000
+MAX_SEGMENTS = 50
+_MOST_PADDING = 5
+"""Pages are padded to the longest. In a large log that may multiply their size by this much."""
+
+
+@dataclass(frozen=True, eq=False)
+class LogData:
+    """A click log from a file or a frame."""
+
+    source: str
+    log: ClickLog
+    catalog: Catalog
+    """Every pair that was shown. Its incumbent ranks a query's items by their mean rank in ``log``."""
+    test: ClickLog | None = None
+    """A second log over the same catalog, on which to judge what is fitted to the first."""
+    placements: pl.DataFrame | None = None
+    """Where probabilities were logged: pair, rank, placement_probability, impressions and clicks."""
+    notes: tuple[str, ...] = ()
+    """What reading left out, merged or assumed, as sentences with counts."""
+
+    @property
+    def has_pages(self) -> bool:
+        return all(period.pages is not None for period in self.log.periods)
+
+    def __repr__(self) -> str:
+        counts = self.log.counts
+        return (
+            f"<log {self.source}: {counts.impressions.sum():,.0f} impressions, {counts.clicks.sum():,.0f} clicks, "
+            f"{len(self.catalog.queries):,} queries, {self.log.slots} ranks>"
+        )
+
+
+def assemble(parts: Sequence[Shown], depth: int) -> LogData:
+    """The log of the first part, with the second, if there is one, as its test."""
+    share_names(parts)
+    merge_spellings(parts)
+    for part in parts:
+        _cut(part, depth)
+        number_pages(part)
+        check_items(part)
+        if "page" in part.rows.columns:
+            pages = part.rows["page"][-1] + 1
+            _cut(part, max(20_000_000, _MOST_PADDING * part.rows.height) // pages)
+    catalog = _catalog(parts)
+    slots = max(int(part.rows["rank"].to_numpy().max()) for part in parts)
+    logs = [_log(part, slots, catalog) for part in parts]
+
+    counts = logs[0].counts
+    views = logs[0].by_pair(counts.impressions, catalog.pairs)
+    mean_rank = ratio(logs[0].by_pair(counts.impressions * counts.rank, catalog.pairs), views, empty=slots + 1)
+    notes = parts[0].account.notes
+    notes += [f"Test log: {note}" for part in parts[1:] for note in part.account.notes]
+    return LogData(
+        parts[0].source,
+        logs[0],
+        replace(catalog, incumbent=-mean_rank),
+        logs[1] if len(logs) > 1 else None,
+        placements_of(parts[0]),
+        tuple(notes),
+    )
+
+
+def placements_of(shown: Shown) -> pl.DataFrame | None:
+    rows = shown.rows
+    if "placement_probability" not in rows.columns:
+        return None
+    if blank := rows["placement_probability"].null_count():
+        shown.account.count("Did not use the placement probabilities, which are blank on {}.", "row", blank)
+        return None
+    impressions = pl.col("impressions").cast(pl.Float64).sum() if "impressions" in rows.columns else pl.len()
+    keys = ["pair", "rank", "placement_probability"]
+    totals = rows.group_by(keys).agg(impressions=impressions, clicks=pl.col("click").cast(pl.Float64).sum())
+    return totals.cast({"impressions": pl.Float64}).sort(keys)
+
+
+def _cut(shown: Shown, depth: int) -> None:
+    shown.rows = shown.account.keep(shown.rows, shown.rows["rank"] <= depth, f"below rank {depth} (see --depth)")
+    if not shown.rows.height:
+        raise InputError(f"{shown.source}: no shown item is left to read. {' '.join(shown.account.notes)}")
+
+
+def _catalog(parts: Sequence[Shown]) -> Catalog:
+    """The catalog of all shown pairs. Each part gets a ``pair`` column in place of query and item."""
+    columns = [np.concatenate([part.rows[name].to_numpy() for part in parts]) for name in ("query", "item")]
+    example, kind = distinct(columns)
+    (used_queries, query), (used_items, item) = (np.unique(each[example], return_inverse=True) for each in columns)
+    names = parts[0].names
+    queries, items = tuple(names["query"].gather(used_queries)), tuple(names["item"].gather(used_items))
+    catalog = Catalog(queries, items, query, item, np.zeros(len(query)), np.ones(len(query), bool))
+    order = np.lexsort((item, catalog.draws(RandomKey(0)).uniform("order"), query))
+    pair = np.argsort(order).astype(np.int32)[kind]
+    for part, own in zip(parts, np.split(pair, [parts[0].rows.height]), strict=False):
+        part.rows = part.rows.drop("query", "item").with_columns(pair=own)
+    return replace(catalog, query=query[order], item=item[order])
+
+
+def _log(shown: Shown, slots: int, catalog: Catalog) -> ClickLog:
+    rows, names, account = shown.rows, shown.names, shown.account
+    segments = tuple(names["segment"]) if "segment" in names else ("all",)
+    if len(segments) > MAX_SEGMENTS:
+        account.remarks.append(f"Pooled the {len(segments):,} segments, since there are over {MAX_SEGMENTS}.")
+        rows, segments = rows.drop("segment"), ("all",)
+    interventions: tuple[str, ...] = (NO_INTERVENTION,)
+    if "intervention" in names:
+        interventions += tuple(name for name in names["intervention"] if name != NO_INTERVENTION)
+        codes = pl.Series([interventions.index(name) for name in names["intervention"]], dtype=pl.Int32)
+        rows = rows.with_columns(intervention=codes.gather(rows["intervention"]))
+    if "ranker_version" in names:
+        rows = rows.with_columns(version=pl.col("ranker_version") + 1)
+    if "original_rank" in rows.columns:
+        rows = rows.with_columns(pl.col("original_rank").fill_null(0))
+    if "seen" in rows.columns:
+        rows = rows.with_columns(seen=pl.max_horizontal("seen", "click"))
+
+    pages, users = None, 0
+    if "page" in rows.columns:
+        rows = describe_pages(rows, slots)
+        broken = rows.filter(~pl.col("whole"))["page"].n_unique()
+        if 2 * broken > rows["page"].n_unique():
+            account.count("Used no whole pages, since {} lack a rank between 1 and their last.", "page", broken)
+        else:
+            sentence = "Estimators that read whole pages leave out {} with a rank missing between 1 and the last."
+            account.count(sentence, "page", broken)
+            whole, users = _numbered_users(shown, rows.filter("whole") if broken else rows)
+            pages = pages_of(whole, slots)
+    if len(interventions) > 1 and not ("whole" in rows.columns and rows["whole"].all()):
+        rows = with_likely_lengths(rows, catalog.query)
+    counts = counts_of(rows)
+    period = Period(timedelta(0), counts, pages)
+    return ClickLog(counts.pooled(), (period,), slots, segments=segments, interventions=interventions, users=users)
+
+
+def _numbered_users(shown: Shown, rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """Number the users from 0, if any returns. A page without a user is a user of its own."""
+    if "user" not in rows.columns:
+        return rows, 0
+    top = rows["rank"] == 1
+    user = without_placeholders(shown, rows["user"].filter(top))
+    if user.drop_nulls().is_unique().all():
+        return rows.drop("user"), 0
+    known, numbers = user.drop_nulls().n_unique(), user.rank("dense").cast(pl.Int32) - 1
+    numbers = numbers.fill_null(user.is_null().cum_sum().cast(pl.Int32) + known - 1)
+    return rows.with_columns(user=numbers.gather(top.cum_sum() - 1)), known + user.null_count()

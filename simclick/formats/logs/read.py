@@ -1,0 +1,84 @@
+"""Reading a click log, whichever known layout it has."""
+
+import os
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from simclick.errors import InputError
+from simclick.formats.logs.assemble import DEPTH, MAX_DEPTH, LogData, assemble
+from simclick.formats.logs.columns import REQUIRED, checked, recognised
+from simclick.formats.logs.saved import is_saved, read_saved
+from simclick.formats.logs.shown import Shown
+from simclick.formats.logs.table import read_table
+from simclick.formats.logs.ubi import is_ubi, read_ubi
+from simclick.formats.logs.yandex import opens_page, read_yandex
+from simclick.formats.records import Frame, JsonLines, is_json
+from simclick.formats.table import Table
+from simclick.formats.table_layout import TOP_LINES, find_header, unrecognised
+from simclick.formats.text import numbered_lines
+
+Source: TypeAlias = Any
+"""A path, or a pandas or polars frame."""
+
+
+def read_log(
+    log: Source,
+    *,
+    test: Source | None = None,
+    columns: Mapping[str, str] | None = None,
+    events: Path | str | None = None,
+    depth: int = DEPTH,
+) -> LogData:
+    """Read a click log: a table with a row for each shown item, the Yandex layout, or UBI records.
+
+    ``test`` is a second log, read over the same catalog. ``columns`` maps our names to the table's, as in
+    ``{"item": "asin"}``; an empty name ignores a column. ``events`` is the file of UBI events, where
+    ``log`` holds only the queries. Rows below rank ``depth`` are left out.
+    """
+    if not 1 <= depth <= MAX_DEPTH:
+        raise InputError(f"--depth is {depth}; give a rank from 1 to {MAX_DEPTH:,}")
+    chosen = checked(columns or {})
+    is_file = isinstance(log, str | os.PathLike)
+    if events is not None and not is_file:
+        raise InputError("UBI events go with a file of UBI queries, not with a frame")
+    if is_file and test is None and not chosen and events is None and depth == DEPTH and is_saved(Path(log)):
+        return read_saved(Path(log))
+    first = _shown(log, chosen) if events is None else read_ubi([Path(log), Path(events)])
+    return assemble([first] if test is None else [first, _shown(test, chosen)], depth)
+
+
+def _shown(source: Source, columns: Mapping[str, str]) -> Shown:
+    if not isinstance(source, str | os.PathLike):
+        return read_table(Frame.of(source), columns)
+    path = Path(source)
+    if _is_parquet(path):
+        return read_table(Frame.parquet(path), columns)
+    top = list(islice(((line, text) for line, text in numbered_lines(path) if text.strip()), TOP_LINES))
+    if is_json("\n".join(text[:1000] for _, text in top)):
+        return read_ubi([path]) if not columns and is_ubi(path) else read_table(JsonLines.open(path), columns)
+    if table := find_header(path, lambda names: set(REQUIRED) <= recognised(names, columns)):
+        return read_table(table, columns)
+    if any(opens_page(text) for _, text in top):
+        return read_yandex(path)
+    return read_table(_likeliest_table(path, columns), columns)
+
+
+def _is_parquet(path: Path) -> bool:
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def _likeliest_table(path: Path, columns: Mapping[str, str]) -> Table:
+    """A table that lacks a required column, so that the error can list the columns that it has."""
+    table = (
+        find_header(path, lambda names: len(recognised(names, columns)) >= 2)
+        or find_header(path, lambda names: len(names) >= 3 and bool(recognised(names, columns)))
+        or find_header(path, lambda names: sum(bool(name) and not name[0].isdigit() for name in names) >= 3)
+    )
+    if table is None:
+        raise unrecognised(path, 'a header such as "page_id,query,item,rank,click", or the Yandex or UBI layout')
+    return table

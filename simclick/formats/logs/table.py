@@ -1,0 +1,161 @@
+"""A click log as a table with a row for each shown item."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from simclick.errors import InputError
+from simclick.formats.logs.columns import locate
+from simclick.formats.logs.ids import ROUNDED, rounded
+from simclick.formats.logs.ranks import count_from_one
+from simclick.formats.logs.shown import FEED, NAMED, Account, Shown
+from simclick.formats.table import Table
+from simclick.formats.text import quote_some
+from simclick.log import NO_INTERVENTION
+
+MAX_WHOLE = 2**31 - 2
+POLICIES = ("swap", "adjacent_swap", "shuffle", "epsilon_greedy")
+"""The values of ``intervention`` that mark a page as randomised."""
+
+_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-")
+_TRUTH = {
+    **dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai", "verdadero"), "1"),
+    **dict.fromkeys(("false", "f", "no", "n", "falsch", "faux", "falso"), "0"),
+}
+_BLANK = {"query": FEED, "segment": "(none)", "ranker_version": "", "intervention": NO_INTERVENTION}
+_UNTOUCHED = (
+    *("0", "0.0", "false", "no", "off", "null", "na", "nan", "n/a", "_"),
+    *("control", "baseline", "default", "greedy"),
+)
+_MERGED = ("Merged {} into the first click.", "repeated click")
+_ONLY_A_DATE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T]00:00:00(\.0+)?)?$"
+_KEYS = ("page_id", "session", "time")
+"""Columns that only tell pages apart, so a hash of each serves."""
+
+
+def read_table(table: Table, columns: Mapping[str, str]) -> Shown:
+    positions, remarks = locate(table, columns)
+    account = Account(remarks)
+    batches = (_values(table, rows, account) for rows in table.batches(positions))
+    if (first := next(batches, None)) is None:
+        raise InputError(f"{table.path}: the log has no rows")
+    shown = Shown.gather(str(table.path), (rows for part in ([first], batches) for rows in part), account)
+    if "seen" in shown.rows.columns and (blank := shown.rows["seen"].null_count()):
+        account.count("Did not use the column seen, which is blank on {}.", "row", blank)
+        shown.rows = shown.rows.drop("seen")
+    if "impressions" not in {*positions, *columns}:
+        _refuse_totals(shown)
+    if "intervention" in positions:
+        _note_unknown_interventions(shown)
+    count_from_one(shown)
+    return shown
+
+
+def _values(table: Table, rows: pl.DataFrame, account: Account) -> pl.DataFrame:
+    """One batch, with each cell checked and typed."""
+    rows = account.keep(rows, rows["item"].is_not_null(), "with no item")
+    rows = rows.with_columns(_whole(table, rows, "rank"))
+    rows = account.keep(rows, (rows["rank"] >= 0).fill_null(False), "with a blank or negative rank, as not shown")
+    if "query" in rows.columns:
+        account.count(f'Read {{}} with a blank query as the query "{FEED}".', "row", rows["query"].null_count())
+    else:
+        rows = rows.with_columns(query=pl.lit(FEED))
+
+    typed = {name: _text(rows[name]) for name in (*NAMED, *_KEYS) if name in rows.columns}
+    typed |= {name: typed[name].fill_null(blank) for name, blank in _BLANK.items() if name in typed}
+    for name in ("page_id", "session"):
+        if name in typed and (lost := rounded(typed[name])).any():
+            again = ~rows.select(name, "query", "rank").hash_rows().is_first_distinct()
+            _refuse(table, rows, name, lost & again, ROUNDED)
+    if "time" in typed:  # A day does not tell a second search from a repeated row.
+        typed["time"] = typed["time"].set(typed["time"].str.contains(_ONLY_A_DATE).fill_null(False), None)
+    typed |= {name: typed[name].hash().set(typed[name].is_null(), None) for name in _KEYS if name in typed}
+    if "intervention" in typed:
+        spelt = typed["intervention"].str.to_lowercase().str.replace_all("[ -]+", "_")
+        typed["intervention"] = spelt.replace(list(_UNTOUCHED), NO_INTERVENTION)
+    for name in ("click", "seen", "impressions", "page_number", "original_rank"):
+        if name in rows.columns:
+            typed[name] = _whole(table, rows, name)
+            _refuse(table, rows, name, typed[name] < 0, "is negative; write 0 or more")
+    if "placement_probability" in rows.columns:
+        typed["placement_probability"] = chance = _numbers(table, rows, "placement_probability")
+        cause = "is not above 0 and at most 1; mend it, or ignore the column with --column placement_probability="
+        _refuse(table, rows, "placement_probability", (chance <= 0) | (chance > 1 + 1e-6), cause)
+
+    account.count("Read {} as no click.", "blank click cell", typed["click"].null_count())
+    typed["click"] = typed["click"].fill_null(0)
+    if "impressions" in typed:
+        table.require(rows.with_columns(typed["impressions"]), "impressions")
+        account.count(
+            "Cut the clicks of {} down to the number of impressions.",
+            "row",
+            (typed["click"] > typed["impressions"]).sum(),
+        )
+    else:
+        account.count(*_MERGED, (typed["click"] - 1).clip(0).sum())
+    for name in {"click", "seen"} & set(typed):
+        typed[name] = typed[name].clip(None, typed.get("impressions", 1))
+    rows = rows.with_columns(**typed)
+    return account.keep(rows, rows["impressions"] > 0, "with no impressions") if "impressions" in typed else rows
+
+
+def _text(column: pl.Series) -> pl.Series:
+    """Ids as text. pandas makes floats of whole numbers beside a blank, so 7.0 in a frame is "7"."""
+    text = column.cast(pl.String)
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def _numbers(table: Table, rows: pl.DataFrame, name: str) -> pl.Series:
+    if "impressions" in rows.columns and name in ("impressions", "click", "seen") and rows[name].dtype == pl.String:
+        rows = rows.with_columns(_ungrouped(rows[name], "," if table.separator == ";" else "."))
+    values = rows[name].cast(pl.Float64, strict=False)
+    if values.null_count() == rows[name].null_count() and values.is_finite().all():
+        return values
+    words = rows[name].cast(pl.String).str.to_lowercase()
+    meaning = {**dict.fromkeys(_MISSING), **(_TRUTH if name in ("click", "seen") else {})}
+    text = words.replace(meaning)
+    percent = text.str.ends_with("%") & (name == "placement_probability")
+    text = text.zip_with(~percent.fill_null(False), text.str.strip_chars_end("% "))
+    if name in ("click", "seen"):
+        odd = text.str.contains(r"^[^\d.+-]")
+        _refuse(table, rows, name, odd, "is not 0 or 1, true or false, or yes or no; write one of those")
+    return (table.numbers(rows.with_columns(text), name) / (1 + 99 * percent.cast(pl.Int8))).alias(name)
+
+
+def _ungrouped(totals: pl.Series, decimal_mark: str) -> pl.Series:
+    """Totals are whole, so a mark before three digits parts thousands, unless every cell has three decimals."""
+    if totals.str.ends_with(f"{decimal_mark}000").all():
+        return totals.str.strip_suffix(f"{decimal_mark}000")
+    grouped = totals.str.contains(r"^[1-9]\d{0,2}([.,' \u202f]\d{3})+$").fill_null(False)
+    return totals.str.replace_all(r"\D", "").zip_with(grouped, totals)
+
+
+def _whole(table: Table, rows: pl.DataFrame, name: str) -> pl.Series:
+    values = _numbers(table, rows, name)
+    _refuse(table, rows, name, values != values.floor(), "is not a whole number; write one such as 0 or 1")
+    _refuse(table, rows, name, values.abs() > MAX_WHOLE, f"is over {MAX_WHOLE:,}; check that the column is right")
+    return values.cast(pl.Int32)
+
+
+def _refuse(table: Table, rows: pl.DataFrame, name: str, bad: pl.Series, cause: str) -> None:
+    if bad.any():
+        table.refuse(rows.with_columns(pl.col(name).cast(pl.String)), name, bad, cause)
+
+
+def _refuse_totals(shown: Shown) -> None:
+    """Stop where most clicks would be merged away, since the rows are then totals and not single impressions."""
+    merged, kept = shown.account.tallies[_MERGED], int(shown.rows["click"].sum())
+    if merged > max(kept, 10):
+        raise InputError(
+            f"{shown.source}: {merged + kept:,} clicks fall on only {kept:,} rows, so the rows look like totals, but "
+            "no column gives their impressions; add --column impressions=NAME, or --column impressions= if each "
+            "row is one impression"
+        )
+
+
+def _note_unknown_interventions(shown: Shown) -> None:
+    if unknown := [name for name in shown.names["intervention"] if name not in (NO_INTERVENTION, *POLICIES)]:
+        shown.account.remarks.append(
+            f"Did not recognise the intervention {quote_some(unknown)}, so those pages count as "
+            f"neither randomised nor untouched. The accepted values are {', '.join(POLICIES)} and {NO_INTERVENTION}."
+        )

@@ -1,0 +1,73 @@
+"""The layout of the Yandex Relevance Prediction Challenge.
+
+``session time Q query region url url ...`` opens a page, and ``session time C url`` is a click.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from simclick.errors import InputError
+from simclick.formats.logs.shown import Account, Shown
+from simclick.formats.table import LINE
+from simclick.formats.text import blocks, numbered_lines, quote
+
+_CELL = r'[^\s,;"]+'
+_WHOLE = r"^(\d+)\.0+$"
+"""pandas writes 8 as 8.0 in a column with blanks, as the rows of clicks leave them."""
+
+
+def opens_page(text: str) -> bool:
+    cells = [re.sub(_WHOLE, r"\1", cell) for cell in re.findall(_CELL, text)]
+    return len(cells) > 5 and cells[1].isdigit() and cells[2] in ("Q", "q") and cells[4].isdigit()
+
+
+def read_yandex(path: Path) -> Shown:
+    """A click belongs to the latest earlier page of its session that shows the URL. Regions are pooled."""
+    account = Account()
+    # Only a title may be passed over, so that a faulty first row is named and not lost.
+    first_line = next(
+        line for line, text in numbered_lines(path) if {"Q", "C"} & set(re.findall(_CELL, text.upper())[:4])
+    )
+    shown = Shown.gather(str(path), _batches(path, first_line), account)
+    rows = shown.rows.with_row_index("row")
+    pages, clicks = rows.filter(pl.col("rank") > 0), rows.filter(rank=0).select(LINE, "session", "item")
+    targets = pages.unique([LINE, "item"], keep="first", maintain_order=True).select(LINE, "session", "item", "row")
+    hit = clicks.join_asof(targets, on=LINE, by=["session", "item"], check_sortedness=False)["row"]
+    account.count("Left out {} on a URL that the session had not been shown.", "click", hit.null_count())
+    clicked = hit.drop_nulls()
+    account.count("Merged {} into the first click.", "repeated click", len(clicked) - clicked.n_unique())
+    click = pl.col("row").is_in(clicked.implode()).cast(pl.Int32)
+    shown.rows = pages.select(LINE, "query", "item", "rank", click=click, page_id=pl.col(LINE).cast(pl.UInt64))
+    return shown
+
+
+def _batches(path: Path, first_line: int) -> Iterator[pl.DataFrame]:
+    """Shown URLs, and clicks as rows of rank 0."""
+    cells = pl.col("cells").list
+    action = cells.get(2, null_on_oob=True).str.to_uppercase()
+    is_page, is_click = (action == "Q") & (cells.len() > 5), (action == "C") & (cells.len() == 4)
+    for first, lines in blocks(path):
+        rows = pl.DataFrame({"text": lines}).with_row_index(LINE, first)
+        rows = rows.with_columns(cells=pl.col("text").str.extract_all(_CELL))
+        if rows["text"].str.contains(".0", literal=True).any():
+            rows = rows.with_columns(cells.eval(pl.element().str.replace(_WHOLE, "$1")))
+        rows = rows.filter(cells.len() > 0, pl.col(LINE) >= first_line)
+        if (bad := rows.filter(~(is_page | is_click).fill_null(False))).height:
+            raise InputError(
+                f"{path}:{bad[LINE][0]}: {quote(bad['text'][0])} is neither a page (session time Q query region "
+                "url...) nor a click (session time C url); mend or delete the line"
+            )
+        yield (
+            rows.select(
+                LINE,
+                session=cells.first().hash(),
+                query=pl.when(is_page).then(cells.get(3)),
+                item=pl.when(is_page).then(cells.slice(5)).otherwise(cells.slice(3)),
+                rank=pl.int_ranges(is_page.cast(pl.Int32), pl.when(is_page).then(cells.len() - 4).otherwise(1)),
+            )
+            .explode("item", "rank")
+            .cast({"rank": pl.Int32})
+        )

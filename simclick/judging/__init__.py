@@ -1,1 +1,0 @@
-"""Ways to judge a candidate ranker against the live one. Nothing here sees the truth."""

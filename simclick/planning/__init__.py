@@ -1,0 +1,1 @@
+"""``simclick plan``: sizing a randomisation experiment."""

@@ -1,0 +1,57 @@
+"""``simclick plot``: the figures and the report of saved results."""
+
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from simclick.errors import InputError, suggest
+from simclick.real_logs.estimate.result import Analysis
+from simclick.real_logs.report import report_analysis
+from simclick.report.canvas import FileFormat
+from simclick.report.figures import charts
+from simclick.report.page import REPORT
+from simclick.report.run import report_run
+from simclick.report.style import Size
+from simclick.results import Results
+from simclick.results.folder import read_manifest
+
+
+def plot(results: Results | Analysis | Path | str, format: FileFormat = "png", size: Size = "paper") -> list[Path]:
+    """Write each figure with its table into the results' ``figures/``, and ``report.html`` beside that.
+
+    Args:
+        results: What ``run`` or ``estimate`` returned and saved, or its folder.
+        format: ``png``, ``svg`` or ``pdf``.
+        size: ``paper``, or ``slide`` for a wide figure with larger type.
+
+    Returns:
+        The files written; the report is the last.
+    """
+    results = _loaded(results)
+    if results.folder is None:
+        raise InputError("these results are not saved; plot what `results.save(FOLDER)` returns, or use `figure`")
+    drawn = (
+        report_analysis(results, format, size) if isinstance(results, Analysis) else report_run(results, format, size)
+    )
+    return [*(file for each in drawn for file in each.files), results.folder / REPORT]
+
+
+def figure(
+    results: Results | Analysis | Path | str, name: str | None = None, *, ax: Axes | None = None, size: Size = "paper"
+) -> Figure:
+    """One figure, by the name of its file, such as ``quality`` or ``lorenz``; by default the report's first.
+
+    It is drawn into ``ax`` if one is given; a figure with several panels divides that space among them.
+    """
+    known = charts(_loaded(results))
+    name = next(iter(known), "") if name is None else name
+    if name not in known:
+        raise InputError(f'these results have no figure called "{name}"; {suggest(name, known)}')
+    return known[name].figure(ax, size)
+
+
+def _loaded(results: Results | Analysis | Path | str) -> Results | Analysis:
+    if isinstance(results, Results | Analysis):
+        return results
+    return Analysis.load(results) if read_manifest(Path(results)).get("kind") == "estimate" else Results.load(results)

@@ -1,0 +1,1 @@
+"""``simclick calibrate``: a simulated twin of a log."""

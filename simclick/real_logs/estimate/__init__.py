@@ -1,0 +1,1 @@
+"""``simclick estimate``: the examination curve and relevance in a log."""

@@ -1,0 +1,58 @@
+"""The function behind ``simclick estimate``."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from simclick.formats.logs.assemble import DEPTH
+from simclick.formats.logs.read import Source
+from simclick.plugins import load_plugins
+from simclick.real_logs.estimate.findings import analyse
+from simclick.real_logs.estimate.result import Analysis
+from simclick.real_logs.estimate.running import chosen_estimators
+from simclick.real_logs.reading import read_once
+from simclick.results import folder as folders
+
+
+def estimate(
+    log: Source,
+    out: Path | str | Literal[True] | None = None,
+    *,
+    estimators: Iterable[Any] | None = None,
+    test: Source | None = None,
+    columns: Mapping[str, str] | None = None,
+    events: Path | str | None = None,
+    depth: int = DEPTH,
+    by_user: bool | None = None,
+    plugins: Iterable[Path | str] = (),
+    figures: bool = True,
+    overwrite: bool = False,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Analysis:
+    """Estimate a log's examination curve, click models and debiased relevance.
+
+    Args:
+        log: A path, a pandas or polars frame, or what `read_log` returned.
+        out: The folder for the results, or True for a new one under ``results/``. By default none is kept.
+        estimators: Names, mappings or estimators. By default all that the log supports.
+        test: A second log on which to judge the click models, instead of a random fifth of the first.
+        columns: As for `read_log`, like ``events`` and ``depth``.
+        by_user: Whether intervals resample users. By default they do where the log is small enough.
+        plugins: Python files to load first.
+        figures: Whether to write figures and the report into ``out``.
+        overwrite: Replace the estimate that ``out`` holds.
+        progress: Called with the share of the work that is done.
+    """
+    load_plugins(plugins)
+    chosen = None if estimators is None else chosen_estimators(estimators)
+    if out is not None and out is not True:
+        folders.check_room(Path(out), overwrite, "estimate")
+    analysis = analyse(read_once(log, test, columns, events, depth), chosen, by_user, progress)
+    if out is None:
+        return analysis
+    analysis = analysis.save(folders.new_folder(Path(analysis.title).stem) if out is True else out, overwrite)
+    if figures:
+        from simclick.real_logs.report import report_analysis
+
+        report_analysis(analysis)
+    return analysis

@@ -1,0 +1,173 @@
+"""The result of ``simclick estimate``: its tables, and how they are shown, saved and loaded."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from simclick.errors import InputError
+from simclick.real_logs.estimate.model_choice import BASELINES
+from simclick.results import folder as folders
+from simclick.results.display import PrintedTable, notebook_html, printable
+from simclick.results.folder import Manifest
+
+_MOST_RANKS = 20
+_MOST_COLUMNS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis:
+    """What a log says. The tables are polars frames, and are saved as CSV files of the same names."""
+
+    manifest: Manifest
+    tables: dict[str, pl.DataFrame]
+    folder: Path | None = None
+
+    @property
+    def examination(self) -> pl.DataFrame:
+        return self.tables["examination"]
+
+    @property
+    def relevance(self) -> pl.DataFrame:
+        return self.tables["relevance"]
+
+    @property
+    def fit(self) -> pl.DataFrame:
+        return self.tables["fit"]
+
+    @property
+    def findings(self) -> list[str]:
+        return list(self.manifest["findings"])
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.manifest["warnings"])
+
+    @property
+    def notes(self) -> list[str]:
+        """What reading left out, merged or assumed."""
+        return list(self.manifest["notes"])
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """The reason for each estimator that the log does not support."""
+        return dict(self.tables["estimators"].filter(~pl.col("ran")).select("estimator", "note").iter_rows())
+
+    @property
+    def title(self) -> str:
+        return printable(Path(self.manifest["source"]).name)
+
+    def curves(self, segment: str | None = None) -> pl.DataFrame:
+        """The curves that the log identifies, the leading one first. For all traffic by default."""
+        segment = self.manifest["pooled"] if segment is None else segment
+        rows = self.examination.filter(segment=segment)
+        return pl.concat([rows.clear(), *(rows.filter(estimator=n) for n in self.manifest["curves"].get(segment, ()))])
+
+    def by_rank(self) -> PrintedTable:
+        """Click rate beside the leading curve, for all traffic and for each segment."""
+        parts = []
+        for (segment,), rates in self.tables["click_rates"].group_by("segment", maintain_order=True):
+            curves = self.curves(str(segment))
+            lead = curves.filter(pl.col("estimator") == pl.col("estimator").first()).drop(
+                "segment", "note", "identified"
+            )
+            top = pl.col("click_rate").first()
+            rates = rates.drop("low", "high").with_columns(relative=pl.when(top > 0).then(pl.col("click_rate") / top))
+            parts.append(rates.join(lead, on="rank", how="left", maintain_order="left"))
+        data = pl.concat(parts)
+        rows = [
+            {
+                "segment": row["segment"],
+                "rank": str(row["rank"]),
+                "impressions": f"{row['impressions']:,.0f}",
+                "clicks": f"{row['clicks']:,.0f}",
+                "click rate": f"{row['click_rate']:.4f}",
+                "over rank 1's": _number(row["relative"]),
+                "examination": _number(row["estimate"]),
+                "95% interval": "-" if row["low"] is None else f"{row['low']:.3f} to {_number(row['high'])}",
+                "by": row["estimator"] or "-",
+            }
+            for row in data.filter(pl.col("rank") <= pl.col("rank").min() + _MOST_RANKS - 1).iter_rows(named=True)
+        ]
+        shown = pl.DataFrame(rows).drop(["segment"] if len(parts) == 1 else [])
+        if not self.manifest["curves"]:
+            return PrintedTable("Click rate by rank", data, shown.drop("examination", "95% interval", "by"))
+        return PrintedTable("Click rate and examination by rank", data, shown, (self.manifest["intervals"],))
+
+    def all_curves(self) -> PrintedTable:
+        data = self.curves()
+        ranks = data["rank"].unique().sort().to_list()[1:]
+        ranks = ranks[:: -(-len(ranks) // _MOST_COLUMNS) or 1]
+        rows = [
+            {"estimator": name, **{f"rank {k}" if k == 2 else str(k): _number(own["estimate"][k - 1]) for k in ranks}}
+            for (name,), own in data.group_by("estimator", maintain_order=True)
+        ]
+        assumed = self.tables["estimators"].filter(pl.col("estimator").is_in(data["estimator"].to_list()))
+        notes = [f"{names}: assumes {text}." for text, names in _grouped(assumed, "assumes")]
+        return PrintedTable("Examination relative to rank 1, by each estimator", data, pl.DataFrame(rows), tuple(notes))
+
+    def fits(self) -> PrintedTable:
+        return fit_table(self.fit, self.manifest["judged_on"], self.manifest["unjudged"])
+
+    def overview(self) -> list[PrintedTable]:
+        return [table for table in (self.by_rank(), self.all_curves(), self.fits()) if len(table.data)]
+
+    def skips(self) -> list[str]:
+        """A sentence for each reason to skip estimators."""
+        skipped = self.tables["estimators"].filter(~pl.col("ran"))
+        # A correction lists the reason of each source that it tried, and those are given anyway.
+        brief = skipped.with_columns(pl.col("note").str.replace(r"^(nothing to correct with) \(.*", "$1"))
+        return [f"Skipped {names}: {reason}." for reason, names in _grouped(brief, "note")]
+
+    def __repr__(self) -> str:
+        blocks = [f"{self.title}: {self.manifest['size']}", bullets(self.findings)]
+        return "\n\n".join(filter(None, [*blocks, *map(str, self.overview()), bullets(self.skips())]))
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.title, [*self.findings, *self.warnings, *self.notes], self.overview())
+
+    def save(self, folder: Path | str, overwrite: bool = False) -> "Analysis":
+        """Write the tables. A folder in use is refused unless ``overwrite``."""
+        folder = Path(folder)
+        manifest = self.manifest | {"files": sorted(map(folders.table_file, self.tables))}
+        folders.make_room(folder, overwrite, "estimate", manifest["files"])
+        folders.write_manifest(folder, manifest | {"finished": False, "tables": {}})
+        manifest |= {"finished": True, "tables": folders.write_tables(folder, self.tables)}
+        folders.write_manifest(folder, manifest)
+        return replace(self, manifest=manifest, folder=folder)
+
+    @staticmethod
+    def load(folder: Path | str) -> "Analysis":
+        manifest = folders.read_manifest(folder := Path(folder))
+        if manifest.get("kind") != "estimate" or not manifest["finished"]:
+            raise InputError(f"{folder}: not the finished output of `simclick estimate`; run that again")
+        return Analysis(manifest, folders.read_tables(folder, manifest["tables"]), folder)
+
+
+def fit_table(fit: pl.DataFrame, judged_on: str, notes: Sequence[str] = ()) -> PrintedTable:
+    rows = [
+        {
+            "model": name,
+            "log-likelihood": f"{score:.4f}",
+            "perplexity": f"{perplexity:.4f}",
+            "": "chosen" if chosen else BASELINES[name] if size is None else "",
+        }
+        for name, score, perplexity, size, chosen, _ in fit.iter_rows()
+    ]
+    reading = "Higher log-likelihood and lower perplexity are better."
+    return PrintedTable(f"Click models by held-out fit, on {judged_on}", fit, pl.DataFrame(rows), (reading, *notes))
+
+
+def bullets(sentences: Sequence[str]) -> str:
+    wrapper = textwrap.TextWrapper(110, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
+    return "\n".join(wrapper.fill(printable(sentence)) for sentence in sentences)
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def _grouped(estimators: pl.DataFrame, column: str) -> list[tuple[str, str]]:
+    return estimators.group_by(column, maintain_order=True).agg(pl.col("estimator").str.join(", ")).rows()

@@ -1,0 +1,1 @@
+"""``simclick export``: judgments and training files."""

@@ -1,0 +1,1 @@
+"""Scores against the truth: metrics of a ranking, estimands, and each estimator's error."""
