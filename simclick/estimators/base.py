@@ -20,6 +20,8 @@ from simclick.log import ClickLog
 from simclick.plugins import Named, Plugin, blame, registered
 
 Axis = Literal["rank", "pair", "all", "rank and last click"]
+Evidence = Literal["measured", "randomised", "observed", "modelled"]
+"""What a curve rests on, from the least assumption to the most."""
 
 RANKABLE = ("relevance", "attractiveness", "attractiveness_share")
 """The estimands that items can be sorted by, best first."""
@@ -126,6 +128,11 @@ class Estimator(Learner):
     kind: ClassVar[str] = "estimator"
     estimands: ClassVar[tuple[str, ...]] = ("attractiveness",)
     """What it estimates: the rows that the results hold even where the log supports none."""
+    evidence: ClassVar[Evidence | None] = None
+    """What its examination curve rests on: logged views, randomised pages, items that were seen to move, or a
+    model. Defaults choose among the estimators that say, in that order."""
+    assumes: ClassVar[str] = ""
+    """What must hold for it to be right, for the report on a real log."""
 
     name: str | None = None
     """The name in results; the type by default."""

@@ -15,7 +15,7 @@ every parameter a value, even one that the log cannot identify. ``run``, as for 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -126,6 +126,8 @@ def _log_chance(chance: Floats, click: Bools) -> Floats:
 
 class ClickModel(Estimator):
     """An estimator that fits a model of the user to the clicks."""
+
+    assumes: ClassVar[str] = "users follow this click model; a pair's appeal is the same wherever and whenever shown"
 
     held_out: bool = True
     """Also fit on four fifths of the log, and report the log-likelihood and perplexity of the rest."""

@@ -8,7 +8,7 @@ import numpy as np
 from simclick.catalog import Catalog
 from simclick.core.arrays import Bools, Floats, ratio
 from simclick.errors import UnsupportedError
-from simclick.estimators.base import Estimate
+from simclick.estimators.base import Estimate, Evidence
 from simclick.estimators.examination.curves import curve
 from simclick.estimators.examination.ratios import Strata
 from simclick.estimators.examination.retraining import ONLY_BY_LEARNING, RankChanges
@@ -25,6 +25,7 @@ class Harvester(RankChanges):
     """Compares click rates between ranks, with each pair as a stratum."""
 
     estimands: ClassVar[tuple[str, ...]] = ("examination",)
+    assumes: ClassVar[str] = "position-based users; items moved for reasons unrelated to their appeal at the time"
 
     @abstractmethod
     def harvest(self, strata: Strata, log: ClickLog) -> Estimate: ...
@@ -63,6 +64,7 @@ class AllPairs(Harvester):
     """One curve fitted to the items shared by every two ranks, with a mean attractiveness for each two."""
 
     type: Literal["all_pairs"] = "all_pairs"
+    evidence: ClassVar[Evidence] = "observed"
 
     def harvest(self, strata: Strata, log: ClickLog) -> Estimate:
         # [k, j]: at rank k, of the pairs also shown at j. Each pair has the weight n_k n_j / n at both.

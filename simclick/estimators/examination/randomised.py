@@ -7,12 +7,13 @@ import numpy as np
 from simclick.catalog import Catalog
 from simclick.core.arrays import distinct
 from simclick.errors import UnsupportedError
-from simclick.estimators.base import Estimate, Estimator
+from simclick.estimators.base import Estimate, Estimator, Evidence
 from simclick.estimators.examination.ratios import Ratios, Strata
 from simclick.estimators.examination.swaps import Moved, Swaps, common_pairs
 from simclick.log import ClickLog, Counts
 from simclick.plugins import register
 
+_ASSUMES = "position-based users; the pages marked as randomised were"
 _SHUFFLES = ("shuffle", "epsilon_greedy")
 
 
@@ -20,6 +21,8 @@ class SwapEstimator(Estimator):
     """Follows the items that the policy of the same name moved, and tests PBM on the way."""
 
     estimands: ClassVar[tuple[str, ...]] = ("examination",)
+    evidence: ClassVar[Evidence] = "randomised"
+    assumes: ClassVar[str] = _ASSUMES
 
     item: Moved = "demoted"
     """Which item of a swap to follow: `demoted`, `promoted` or `both`. They agree if users are PBM."""
@@ -58,6 +61,8 @@ class ShuffleRatio(Estimator):
 
     type: Literal["shuffle"] = "shuffle"
     estimands: ClassVar[tuple[str, ...]] = ("examination",)
+    evidence: ClassVar[Evidence] = "randomised"
+    assumes: ClassVar[str] = _ASSUMES
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> Estimate:
         in_slice = log.in_slice(log.counts, *_SHUFFLES)

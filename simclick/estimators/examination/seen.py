@@ -8,7 +8,7 @@ import numpy as np
 from simclick.catalog import Catalog
 from simclick.core.arrays import ratio
 from simclick.errors import UnsupportedError
-from simclick.estimators.base import Estimate, Estimator
+from simclick.estimators.base import Estimate, Estimator, Evidence
 from simclick.estimators.click_rates import click_rate
 from simclick.estimators.examination.curves import curve
 from simclick.estimators.uncertainty.intervals import wilson
@@ -25,6 +25,8 @@ class ClicksPerExamination(Estimator):
 
     type: Literal["clicks_per_examination"] = "clicks_per_examination"
     estimands: ClassVar[tuple[str, ...]] = ("attractiveness", "examination")
+    evidence: ClassVar[Evidence] = "measured"
+    assumes: ClassVar[str] = "the logged `seen` marks are right"
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> list[Estimate]:
         cells = log.counts
