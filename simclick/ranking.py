@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Floats, Ints, frozen, spans
+from simclick.core.arrays import Floats, Ints, distinct, frozen, spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +112,23 @@ def rank(
         order = np.lexsort((-score, row))
     evidence = None if scorer.evidence is None else scorer.evidence[pairs[order]]
     return Lists(pairs[order], score[order], evidence, np.cumsum(length) - length, length)
+
+
+class Rankings:
+    """The lists that one scorer makes of one catalog. Unless they are personal, each query is ranked only once."""
+
+    def __init__(self, scorer: Scorer, catalog: Catalog) -> None:
+        self.scorer, self.catalog = scorer, catalog
+        self._by_segment: dict[int, Lists] = {}
+
+    def lists(self, query: Ints, user: Ints, segment: int) -> Lists:
+        """A list for each entry of ``query`` and ``user``."""
+        if self.scorer.personal:
+            example, visit = distinct([query, user])
+            return rank(self.scorer, self.catalog, query[example], user[example], segment).take(visit)
+        if segment not in self._by_segment:
+            self._by_segment[segment] = rank(self.scorer, self.catalog, segment=segment)
+        return self._by_segment[segment].take(query)
 
 
 def check_scores(scores: ArrayLike, pairs: int) -> Floats:

@@ -1,12 +1,14 @@
 """The feedback loop of one arm and replicate, as SimPy processes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
+import polars as pl
 import simpy
 
+from simclick.catalog import Catalog
 from simclick.core.settings import walk
 from simclick.engine.batch import BatchDriver
 from simclick.engine.launch import Launch
@@ -14,12 +16,12 @@ from simclick.engine.ledger import Ledger
 from simclick.engine.log_rows import LogWriter
 from simclick.engine.per_user import PerUserDriver, Process
 from simclick.engine.recorder import Recorder
+from simclick.engine.run import Run as Run
 from simclick.engine.serving import Model
-from simclick.engine.setup import Arm, Setup
 from simclick.engine.site import TICKS_PER_MICROSECOND, Phase, Site, tick
 from simclick.estimators.base import Estimator, needs_pages
 from simclick.estimators.oracle import uses_oracle
-from simclick.evaluation.settings import Evaluate, log_readers
+from simclick.evaluation.settings import log_readers
 from simclick.log import MICROSECOND, NO_INTERVENTION, ClickLog, Counts
 from simclick.plugins import blame
 from simclick.policies.base import Policy
@@ -27,54 +29,10 @@ from simclick.rankers.fixed import Incumbent
 from simclick.ranking import Scorer, Scores
 from simclick.scoring.estimands import Estimands
 from simclick.world.audience import Audience, microseconds
-from simclick.world.events import Conditions, Event
+from simclick.world.events import Conditions
 from simclick.world.truth import World
 
 _END_OF_TIME = 2**60
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """One arm of one replicate: all that a worker needs."""
-
-    setup: Setup
-    world: World
-    name: str
-    arm: Arm
-    replicate: int = 1
-    reference: bool = False
-    """A reference arm has no estimators and no saved log."""
-
-    @property
-    def estimators(self) -> tuple[Estimator, ...]:
-        return () if self.reference else self.setup.estimators
-
-    @property
-    def evaluate(self) -> Evaluate | None:
-        """The scenario's block, if it reaches this arm."""
-        block = self.setup.evaluate
-        reached = block and not self.reference and not self.arm.split and self.name in (block.arms or [self.name])
-        return block if reached else None
-
-    @property
-    def events(self) -> list[tuple[int, Event]]:
-        """The timeline's events that reach this arm, with their place in it."""
-        return [
-            (index, event)
-            for index, event in enumerate(self.setup.timeline)
-            if (event.arms is None or self.name in event.arms) and (event.affects_references or not self.reference)
-        ]
-
-    def first_conditions(self) -> Conditions:
-        setup, world = self.setup, self.world
-        world_key = setup.world_key(self.replicate)
-        if setup.users is not None:
-            world = replace(world, tastes=setup.users.tastes(world, world_key, setup.user_key(self.replicate)))
-        conditions = Conditions(world, setup.surfaces, self.arm.policy)
-        for index, event in self.events:
-            with blame(event):
-                conditions = event.prepare(conditions, world_key.child("event", index))
-        return conditions
 
 
 class Simulation:
@@ -99,7 +57,7 @@ class Simulation:
             Counts.of([], [], [], []),
             slots=max(surface.page.size for surface in surfaces),
             segments=tuple(surface.name for surface in surfaces),
-            interventions=(NO_INTERVENTION, *sorted({policy.type for policy in policies if policy.share})),
+            interventions=(NO_INTERVENTION, *sorted({policy.logged_as for policy in policies if policy.share})),
             users=self.audience.users,
             seed=random_keys[1].child("learners").key,
         ).with_periods([])
@@ -114,6 +72,29 @@ class Simulation:
         parts = self.site, self.audience, self.ledger, microseconds(self.loop.horizon)
         self.driver = BatchDriver(*parts) if setup.engine == "batch" else PerUserDriver(self.env, *parts)
         self._notes: dict[int, str] = {}
+
+    @property
+    def log(self) -> ClickLog:
+        return self.ledger.log
+
+    @property
+    def world(self) -> World:
+        return self.site.conditions.world
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.world.catalog
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return self.recorder.tables()
+
+    @property
+    def writer(self) -> LogWriter | None:
+        return self.ledger.writer
+
+    def estimands(self, window: timedelta | None = None) -> Estimands:
+        return self.recorder.estimands(window)
 
     def _first_models(self, conditions: Conditions) -> list[Model]:
         log, catalog = self.ledger.log, conditions.world.catalog
@@ -192,3 +173,10 @@ class Simulation:
         for time in sorted({end - window for end in ends for window in windows}):
             if timedelta(0) < time < self.loop.horizon:
                 yield from self._until(time, Phase.MEASURE)
+
+
+def simulate(
+    run: Run, *, scratch: Path | None = None, keep_pages: bool = False, on_cycle: Callable[[], None] = lambda: None
+) -> Simulation:
+    """Run one arm to its end."""
+    return Simulation(run, scratch, keep_pages).simulate(on_cycle)

@@ -50,7 +50,7 @@ class Site:
             self.designs.append((now, conditions.surfaces))
         for deployment in self.history[-1][1] if self.history else ():
             deployment.retire()
-        code = self._interventions.index(conditions.policy.type) if conditions.policy.share else 0
+        code = self._interventions.index(conditions.policy.logged_as) if conditions.policy.share else 0
         self._live = [
             [
                 Deployment(self._versions + number, segment, model, conditions, code)

@@ -103,7 +103,7 @@ class Rehearsal:
             yield self._log(policy, untouched, rest, _times(_pooled(log.counts), growth))
 
     def _log(self, policy: Policy, *parts: Counts) -> ClickLog:
-        cells, names = Counts.join(parts), (NO_INTERVENTION, policy.type)
+        cells, names = Counts.join(parts), (NO_INTERVENTION, policy.logged_as)
         details = {"slots": len(self.examination), "segments": tuple(self.setup.segments), "interventions": names}
         return ClickLog.of(cells.take(cells.impressions > 0), **details)
 

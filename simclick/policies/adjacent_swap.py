@@ -1,6 +1,6 @@
 """The gentlest randomisation: neighbours change places."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class AdjacentSwap(TopPolicy):
     """
 
     type: Literal["adjacent_swap"] = "adjacent_swap"
+    intervention: ClassVar[str] = "adjacent_swap"
 
     def draw(self, lists: Lists, layout: Layout, draws: Draws) -> Ints:
         lower = draws.below(self.reach(lists, layout), "adjacent swap")

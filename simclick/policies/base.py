@@ -42,9 +42,23 @@ class Policy(Plugin):
     """Whether further pages are left as the ranker made them."""
     exact_placement: ClassVar[bool] = True
     """False if ``placement`` is only an approximation, from sampling say."""
+    needs_evidence: ClassVar[bool] = False
+    """Whether it reads ``lists.evidence``, which only a ranker that ``gives_evidence`` supplies."""
+    intervention: ClassVar[str] = ""
+    """What the log calls its randomised pages, if not its ``type``. Estimators go by this word: declare "swap",
+    "adjacent_swap", "shuffle" or "epsilon_greedy" if ``draw`` does just what that policy's does."""
 
     share: Share = 0.02
     """The share of sessions that are randomised: one number, or one for each segment (0 if left out)."""
+
+    def __init_subclass__(cls, **keys: Any) -> None:
+        super().__init_subclass__(**keys)
+        if "draw" in vars(cls) and "intervention" not in vars(cls):
+            cls.intervention = ""  # The parent's word describes the parent's pages.
+
+    @property
+    def logged_as(self) -> str:
+        return self.intervention or self.type
 
     def share_in(self, segment: str) -> float:
         return self.share.get(segment, 0.0) if isinstance(self.share, dict) else self.share

@@ -101,6 +101,7 @@ class Thompson(SamplingPolicy):
     """
 
     type: Literal["thompson"] = "thompson"
+    needs_evidence: ClassVar[bool] = True
     prior_clicks: Annotated[Number, Field(ge=0.1, le=1e6)] = 1
     """The prior's alpha."""
     prior_skips: Annotated[Number, Field(ge=0.1, le=1e6)] = 1

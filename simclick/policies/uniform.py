@@ -31,6 +31,7 @@ class Swap(TopPolicy):
     """Exchanges rank 1 with a uniformly drawn rank. Drawing rank 1 itself leaves the page as it is."""
 
     type: Literal["swap"] = "swap"
+    intervention: ClassVar[str] = "swap"
 
     def draw(self, lists: Lists, layout: Layout, draws: Draws) -> Ints:
         return exchanged(0, draws.below(self.reach(lists, layout), "swap"), layout)
@@ -51,6 +52,7 @@ class Shuffle(TopPolicy):
     """Permutes the shown top `depth` uniformly."""
 
     type: Literal["shuffle"] = "shuffle"
+    intervention: ClassVar[str] = "shuffle"
 
     def draw(self, lists: Lists, layout: Layout, draws: Draws) -> Ints:
         return _sample(self.reach(lists, layout), layout, draws)
@@ -67,6 +69,7 @@ class EpsilonGreedy(Policy):
     """Draws the page uniformly from all candidates, so that items below the page are seen too."""
 
     type: Literal["epsilon_greedy"] = "epsilon_greedy"
+    intervention: ClassVar[str] = "epsilon_greedy"
     first_page_only: ClassVar[bool] = False
 
     def draw(self, lists: Lists, layout: Layout, draws: Draws) -> Ints:
