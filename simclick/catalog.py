@@ -14,7 +14,20 @@ from simclick.core.randomness import Draws, RandomKey, name_keys
 class Catalog:
     """Every (query, candidate item) *pair*. Scores, estimates and the truth are all arrays by pair.
 
-    Pairs are grouped by query. Within a query their order is seeded noise, so it reveals nothing.
+    Pairs are grouped by query. Within a query their order is seeded noise, so it reveals nothing. A catalog holds
+    no truth, and its arrays are read-only. Rankers and estimators are handed one beside the log.
+
+    Example:
+        >>> catalog = simclick.Catalog(
+        ...     queries=("boots", "hats"),
+        ...     items=("A", "B"),
+        ...     query=np.array([0, 0, 1]),
+        ...     item=np.array([0, 1, 1]),
+        ...     incumbent=np.array([0.2, 0.9, 0.5]),
+        ...     available=np.ones(3, bool),
+        ... )
+        >>> catalog.pairs, catalog.sizes.tolist(), catalog.incumbent_order.tolist()
+        (3, [2, 1], [1, 0, 2])
     """
 
     queries: tuple[str, ...]
@@ -61,6 +74,12 @@ class Catalog:
         """The available pairs, query by query, in the incumbent's order."""
         order = np.lexsort((-self.incumbent, self.query))
         return frozen(order[self.available[order]])
+
+    @property
+    def incumbent_spread(self) -> float:
+        """The standard deviation of the incumbent's finite scores, as a unit: 1 if there are none or all tie."""
+        scores = self.incumbent[np.isfinite(self.incumbent)]
+        return float(scores.std() or 1) if len(scores) else 1.0
 
     def draws(self, random_key: RandomKey) -> Draws:
         """Random numbers for each pair, which follow its names."""

@@ -26,7 +26,7 @@ def sum_by(group: Ints, values: ArrayLike, size: int) -> Floats:
 def distinct(columns: Sequence[Ints | Bools]) -> tuple[Ints, Ints]:
     """Find the distinct rows of integer columns, in sorted order.
 
-    Returns the index of one row of each kind, and each row's kind.
+    Equal rows form a group. Returns [groups] the index of one row in each, and [rows] each row's group.
     """
     key = np.zeros(len(columns[0]), np.int64)
     if not len(key):
@@ -69,9 +69,9 @@ def _distinct_keys(key: NDArray[np.int64], span: int) -> tuple[Ints, NDArray[np.
         order = np.argsort(key)
         key = key[order]
     starts = np.flatnonzero(np.concatenate([[True], key[1:] != key[:-1]]))
-    kind = np.empty(len(key), np.int64)
-    kind[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(key)))
-    return order[starts], kind
+    group = np.empty(len(key), np.int64)
+    group[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(key)))
+    return order[starts], group
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:

@@ -7,6 +7,7 @@ so ``1e5`` is a number where a number is wanted and ``007`` stays ``007`` where 
 import math
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeAlias
@@ -128,6 +129,32 @@ Span = Annotated[timedelta, PlainValidator(_positive_duration), _AS_DURATION[0],
 InputFile = Annotated[Path, PlainValidator(_existing_file), PlainSerializer(str), WithJsonSchema({"type": "string"})]
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    """What a block may need to know of the scenario around it, to tell which of its keys are idle."""
+
+    ranks: int
+    """The most results on any page where the block applies."""
+    candidates: int
+    """The most candidates that any query has."""
+    queries: int
+    segments: int
+    horizon: timedelta
+    """The length of the run."""
+    has_features: bool
+    has_conspicuous: bool
+    """Whether any item can stand out."""
+    features_matter: bool
+    """Whether any ranker, estimator or saved log takes the features."""
+    satisfaction_matters: bool
+    conspicuous_matters: bool
+    """Whether any behaviour acts on an item's satisfaction, and on its standing out."""
+
+
+IdleKeys: TypeAlias = Iterator[tuple[str | Location, str]]
+"""Keys of a block, or locations below it (``()`` for the whole block), each with why it has no effect."""
+
+
 class Settings(BaseModel):
     """A frozen, validated block of a scenario. The docstring under a field is its help text."""
 
@@ -139,6 +166,13 @@ class Settings(BaseModel):
         coerce_numbers_to_str=True,
         defer_build=True,
     )
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        """The keys that have no effect in this scenario, whether or not they are set.
+
+        One that is set is named in the results' notes, and a sweep over one is refused.
+        """
+        yield from ()
 
     @model_validator(mode="before")
     @classmethod

@@ -8,7 +8,7 @@ import numpy as np
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats
 from simclick.core.randomness import RandomKey
-from simclick.core.settings import InputFile, NonNegative
+from simclick.core.settings import IdleKeys, InputFile, NonNegative, Surroundings
 from simclick.errors import InputError
 from simclick.estimators.oracle import Oracle
 from simclick.formats.trec_run import read_run
@@ -27,6 +27,7 @@ class Incumbent(FixedRanker):
     """The ranking that is live at the start. It never retrains."""
 
     type: Literal["incumbent"] = "incumbent"
+    reference = "incumbent"
 
     def fit(self, log: ClickLog, catalog: Catalog) -> Floats:
         return catalog.incumbent
@@ -42,10 +43,13 @@ class Perturbed(FixedRanker):
     variant: int = 1
     """Each number gives different noise."""
 
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if not self.noise:
+            yield "variant", "noise is 0"
+
     def fit(self, log: ClickLog, catalog: Catalog) -> Floats:
-        scores = catalog.incumbent
-        spread = scores[np.isfinite(scores)].std() or 1
-        return scores + self.noise * spread * catalog.draws(RandomKey(self.variant)).normal("perturbed")
+        error = catalog.draws(RandomKey(self.variant)).normal("perturbed")
+        return catalog.incumbent + self.noise * catalog.incumbent_spread * error
 
 
 @register
@@ -53,6 +57,7 @@ class TrueRelevance(FixedRanker, Oracle):
     """Sorts by true relevance: the best that any learner could do."""
 
     type: Literal["oracle"] = "oracle"
+    reference = "oracle"
 
     def fit(self, log: ClickLog, catalog: Catalog) -> Scorer:
         return self.truth.scorer
@@ -63,6 +68,7 @@ class Random(FixedRanker):
     """A new random order at each retraining."""
 
     type: Literal["random"] = "random"
+    reads_incumbent = False
 
     def fit(self, log: ClickLog, catalog: Catalog) -> Floats:
         return log.rng("random ranker").random(catalog.pairs)
@@ -73,6 +79,7 @@ class RunFile(FixedRanker):
     """The ranking in a TREC run file. Candidates that it does not list go last."""
 
     type: Literal["run_file"] = "run_file"
+    reads_incumbent = False
     path: InputFile
     """The run: `query Q0 item rank score tag` on each line."""
 

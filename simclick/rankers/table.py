@@ -70,6 +70,4 @@ class Popularity(Ranker):
         popularity = np.log1p(clicks)[catalog.item]
         if self.weight is None:
             return popularity
-        spread = catalog.incumbent[np.isfinite(catalog.incumbent)].std() or 1
-        scores: Floats = catalog.incumbent / spread + self.weight * popularity
-        return scores
+        return np.asarray(catalog.incumbent / catalog.incumbent_spread + self.weight * popularity)
