@@ -157,6 +157,8 @@ def _from_pandas(column: Any) -> pl.Series:
     """Without pyarrow, which polars would otherwise need."""
     if (values := column.to_numpy()).dtype.kind in "biuf":
         return pl.Series(values)
+    if values.dtype.kind == "M":
+        return pl.Series(values.astype("datetime64[us]"))
     blank = column.isna().tolist()
     return pl.Series([None if gap else str(cell) for cell, gap in zip(column, blank, strict=True)], dtype=pl.String)
 
@@ -164,6 +166,8 @@ def _from_pandas(column: Any) -> pl.Series:
 def _plain(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None)
+    if column.dtype in (pl.Datetime, pl.Date):
+        return column
     if column.dtype == pl.Binary:
         return column.bin.encode("hex")
     if isinstance(column.dtype, pl.Duration):

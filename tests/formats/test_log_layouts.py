@@ -10,7 +10,7 @@ def test_a_yandex_click_goes_to_its_sessions_latest_page_with_that_url(write):
     lines = ["1 0 Q 8 0 a b", "2 0 Q 8 3 b a", "1 4 Q 9 0 c a", "1 5 C b", "1 6 C a", "1 7 C a", "2 1 C c", "2 2 C b"]
     data = read_log(write("\n".join(lines).replace(" ", "\t")))
     assert pages(data) == {("8", ("a", "b"), (0, 1)): 1, ("8", ("b", "a"), (1, 0)): 1, ("9", ("c", "a"), (0, 1)): 1}
-    assert [note.split(" on ")[0] for note in data.notes] == [
+    assert [note.split(" on ")[0] for note in data.notes[:-1]] == [
         "Left out 1 click",
         "Merged 1 repeated click into the first click.",
     ]

@@ -62,7 +62,7 @@ def test_rounded_ids_are_refused_where_they_collide(write):
         read_log(write(CLEAN.replace("\n1,", "\n1.2E+14,").replace("\n2,", "\n1.2E+14,")))
     alone = read_log(write(CLEAN.replace("007", "1.23457E+14")))
     assert by_rank(alone) == [[3, 2], [1, 1]] and alone.notes[0].startswith("Kept 1 item id like")
-    assert not read_log(write(CLEAN.replace("007", "1e+05"))).notes
+    assert not read_log(write(CLEAN.replace("007", "1e+05"))).notes[:-1]
 
 
 def test_an_item_twice_on_a_page_does_not_change_rank():
@@ -93,7 +93,7 @@ def test_each_page_of_a_placeholder_user_is_a_new_user(name, count):
 
 
 def test_unknown_interventions_are_listed_and_control_is_none():
-    note = read_log(SWAPS.with_columns(col("intervention") == "swap")).notes[-1]
+    note = read_log(SWAPS.with_columns(col("intervention") == "swap")).notes[-2]
     assert 'intervention "true"' in note and "swap, adjacent_swap, shuffle, epsilon_greedy and none" in note
     assert read_log(SWAPS.with_columns(intervention=pl.lit("Control"))).log.interventions == ("none",)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -13,8 +12,10 @@ from simclick.core.randomness import RandomKey
 from simclick.errors import InputError
 from simclick.formats.logs.ids import check_items, without_placeholders
 from simclick.formats.logs.pages import counts_of, describe_pages, number_pages, pages_of, with_likely_lengths
+from simclick.formats.logs.periods import cut_periods, number_versions, settle_times
 from simclick.formats.logs.shown import Shown, merge_spellings, share_names
-from simclick.log import NO_INTERVENTION, ClickLog, Period
+from simclick.formats.table import LINE
+from simclick.log import NO_INTERVENTION, ClickLog, Counts, Period
 
 DEPTH = 100
 """The deepest rank that is kept by default."""
@@ -38,6 +39,10 @@ class LogData:
     """Where probabilities were logged: pair, rank, placement_probability, impressions and clicks."""
     notes: tuple[str, ...] = ()
     """What reading left out, merged or assumed, as sentences with counts."""
+    versions: tuple[str, ...] = ()
+    """What the file calls the log's versions 1, 2, ...; empty if it names none."""
+    why_no_pages: str | None = None
+    """Where ``log`` has no whole pages, a sentence that gives the reason."""
 
     @property
     def has_pages(self) -> bool:
@@ -62,6 +67,8 @@ def assemble(parts: Sequence[Shown], depth: int) -> LogData:
         if "page" in part.rows.columns:
             pages = part.rows["page"][-1] + 1
             _cut(part, max(20_000_000, _MOST_PADDING * part.rows.height) // pages)
+        settle_times(part)
+    versions = number_versions(parts)
     catalog = _catalog(parts)
     slots = max(int(part.rows["rank"].to_numpy().max()) for part in parts)
     logs = [_log(part, slots, catalog) for part in parts]
@@ -71,6 +78,9 @@ def assemble(parts: Sequence[Shown], depth: int) -> LogData:
     mean_rank = ratio(logs[0].by_pair(counts.impressions * counts.rank, catalog.pairs), views, empty=slots + 1)
     notes = parts[0].account.notes
     notes += [f"Test log: {note}" for part in parts[1:] for note in part.account.notes]
+    if logs[0].ordered_by != "time" and len(logs[0].periods) > 1:
+        order = "rows" if logs[0].ordered_by == "rows" else "versions, and then of the rows,"
+        notes.append(f"There are no times, so the order of the {order} stands in for time.")
     return LogData(
         parts[0].source,
         logs[0],
@@ -78,6 +88,8 @@ def assemble(parts: Sequence[Shown], depth: int) -> LogData:
         logs[1] if len(logs) > 1 else None,
         placements_of(parts[0]),
         tuple(notes),
+        versions,
+        parts[0].why_no_pages,
     )
 
 
@@ -116,7 +128,8 @@ def _catalog(parts: Sequence[Shown]) -> Catalog:
 
 
 def _log(shown: Shown, slots: int, catalog: Catalog) -> ClickLog:
-    rows, names, account = shown.rows, shown.names, shown.account
+    names, account = shown.names, shown.account
+    rows, length, ordered_by = cut_periods(shown, catalog.query)
     segments = tuple(names["segment"]) if "segment" in names else ("all",)
     if len(segments) > MAX_SEGMENTS:
         account.remarks.append(f"Pooled the {len(segments):,} segments, since there are over {MAX_SEGMENTS}.")
@@ -126,39 +139,42 @@ def _log(shown: Shown, slots: int, catalog: Catalog) -> ClickLog:
         interventions += tuple(name for name in names["intervention"] if name != NO_INTERVENTION)
         codes = pl.Series([interventions.index(name) for name in names["intervention"]], dtype=pl.Int32)
         rows = rows.with_columns(intervention=codes.gather(rows["intervention"]))
-    if "ranker_version" in names:
-        rows = rows.with_columns(version=pl.col("ranker_version") + 1)
     if "original_rank" in rows.columns:
         rows = rows.with_columns(pl.col("original_rank").fill_null(0))
     if "seen" in rows.columns:
         rows = rows.with_columns(seen=pl.max_horizontal("seen", "click"))
 
-    pages, users = None, 0
+    has_pages, users = False, 0
     if "page" in rows.columns:
         rows = describe_pages(rows, slots)
         broken = rows.filter(~pl.col("whole"))["page"].n_unique()
         if 2 * broken > rows["page"].n_unique():
-            account.count("Used no whole pages, since {} lack a rank between 1 and their last.", "page", broken)
+            shown.lacks_pages(f"Used no whole pages, since {broken:,} pages lack a rank between 1 and their last.")
         else:
             sentence = "Estimators that read whole pages leave out {} with a rank missing between 1 and the last."
             account.count(sentence, "page", broken)
-            whole, users = _numbered_users(shown, rows.filter("whole") if broken else rows)
-            pages = pages_of(whole, slots)
+            has_pages, (rows, users) = True, _numbered_users(shown, rows)
     if len(interventions) > 1 and not ("whole" in rows.columns and rows["whole"].all()):
         rows = with_likely_lengths(rows, catalog.query)
-    counts = counts_of(rows)
-    period = Period(timedelta(0), counts, pages)
-    return ClickLog(counts.pooled(), (period,), slots, segments=segments, interventions=interventions, users=users)
+    parts = rows.drop(LINE, "page", "time", "placement_probability", strict=False).partition_by("period", as_dict=True)
+    periods = tuple(
+        Period((number + 1) * length, counts_of(part), pages_of(part.filter("whole"), slots) if has_pages else None)
+        for (number,), part in sorted(parts.items())
+    )
+    counts = Counts.join([period.counts for period in periods]).pooled()
+    return ClickLog(
+        counts, periods, slots, periods[-1].end, segments, interventions, users=users, ordered_by=ordered_by
+    )
 
 
 def _numbered_users(shown: Shown, rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """Number the users from 0, if any returns. A page without a user is a user of its own."""
     if "user" not in rows.columns:
         return rows, 0
-    top = rows["rank"] == 1
+    top = (rows["rank"] == 1) & rows["whole"]
     user = without_placeholders(shown, rows["user"].filter(top))
     if user.drop_nulls().is_unique().all():
         return rows.drop("user"), 0
     known, numbers = user.drop_nulls().n_unique(), user.rank("dense").cast(pl.Int32) - 1
     numbers = numbers.fill_null(user.is_null().cum_sum().cast(pl.Int32) + known - 1)
-    return rows.with_columns(user=numbers.gather(top.cum_sum() - 1)), known + user.null_count()
+    return rows.with_columns(user=numbers.gather(top.cum_sum().clip(1) - 1)), known + user.null_count()

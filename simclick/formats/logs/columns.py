@@ -25,7 +25,10 @@ NAMES = {
     "session": ("session", "sessionid", "sessid", "visitid"),
     "user": ("user", "userid", "clientid", "visitorid", "customerid", "uid"),
     "segment": ("segment", "device", "devicetype", "platform"),
-    "time": ("time", "timestamp", "datetime", "eventtime", "ts"),
+    "time": (
+        *("timestamp", "datetime", "time", "eventtime", "eventtimestamp", "requesttime", "searchtime", "ts"),
+        *("date", "eventdate", "logdate", "dt", "day"),
+    ),
     "page_number": ("pagenumber", "pageno", "pagenum"),
     "impressions": (
         *("impressions", "impressioncount", "impressionscount", "numimpressions", "nimpressions"),
@@ -83,8 +86,8 @@ def locate(table: Table, columns: Mapping[str, str]) -> tuple[dict[str, int], li
     if totals and "impressions" not in {*found, *columns} and (at := table.find(_VIEWS)) not in (None, *found.values()):
         assert at is not None
         found["impressions"] = at
-    if "page_id" in found or "session" not in found:  # These two serve only to tell pages apart.
-        found = {role: at for role, at in found.items() if role not in ("session", "time")}
+    if "page_id" in found:  # A session serves only to tell pages apart.
+        found.pop("session", None)
 
     notes = []
     if renamed := [

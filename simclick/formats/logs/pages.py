@@ -12,7 +12,7 @@ from simclick.log import Counts, Pages
 MOST_CLASHES = 0.1
 """The share of pages that may have two items at one rank before the page ids are taken to be wrong."""
 _SAME_ON_A_PAGE = ("version", "segment", "page_number", "intervention")
-_IDS = ("page_id", "session", "time")
+_IDS = ("page_id", "session", "moment")
 _ROWS_AT_ONCE = 2_000_000
 
 
@@ -21,14 +21,14 @@ def number_pages(shown: Shown) -> None:
     rows, account = shown.rows, shown.account
     context: list[str] = [name for name in ("query", "page_number") if name in rows.columns]
     if "impressions" in rows.columns and (rows["impressions"] > 1).any():
-        account.remarks.append("Each row is a total over several impressions, so there are no whole pages.")
+        shown.lacks_pages("Each row is a total over several impressions, so there are no whole pages.")
     elif "page_id" in rows.columns and not rows["page_id"].is_null().all():
         rows = account.keep(rows, rows["page_id"].is_not_null(), "with no page id")
         shown.rows = _one_row_a_rank(shown, _sorted(rows, ["page_id", *context]))
     elif "session" in rows.columns and not rows["session"].has_nulls():
         _pages_of_sessions(shown, context)
     else:
-        account.remarks.append(f"There is no page id; {_NEEDS_IDS}")
+        shown.lacks_pages(f"There is no page id; {_NEEDS_IDS}")
 
 
 _NEEDS_IDS = "estimators that read whole pages need --column page_id=NAME."
@@ -37,15 +37,16 @@ _NEEDS_IDS = "estimators that read whole pages need --column page_id=NAME."
 def _pages_of_sessions(shown: Shown, context: list[str]) -> None:
     """A session may repeat a search, and merging those pages would lose impressions. A repeated row is merged."""
     rows, key = _sorted(shown.rows, ["session", *context], keep=True), ["session", *context]
-    if "time" in rows.columns and (repeat := _repeats(rows)).any():
+    if "moment" in rows.columns and (repeat := _repeats(rows)).any():
         # Times may differ down a page, so they are read only where a rank recurs.
         recurs = pl.col("page").is_in(rows["page"].filter(repeat).implode())
-        key = ["session", "time", *context]
-        rows = _sorted(rows.with_columns(time=pl.when(recurs).then("time")), key, keep=True)
+        key = ["session", "moment", *context]
+        rows = _sorted(rows.with_columns(moment=pl.when(recurs).then("moment")), key, keep=True)
     if len(again := _searched_again(rows)) > MOST_CLASHES * (rows["page"][-1] + 1):
-        shown.account.remarks.append(f"Sessions repeat a rank for one query, so they are not pages; {_NEEDS_IDS}")
+        shown.lacks_pages(f"Sessions repeat a rank for one query, so they are not pages; {_NEEDS_IDS}")
         return
-    shown.account.remarks.append(f"There is no page id, so a page is the rows of one {' and '.join(key)}.")
+    told = " and ".join(key).replace("moment", "time")
+    shown.account.remarks.append(f"There is no page id, so a page is the rows of one {told}.")
     if len(again):
         shown.account.count("Split {} by the order of the rows, where a session repeated a search.", "page", len(again))
         turn = pl.when(pl.col("page").is_in(again.implode())).then(pl.int_range(pl.len()).over("page", "rank"))
@@ -57,7 +58,7 @@ def _searched_again(rows: pl.DataFrame) -> pl.Series:
     """The pages that are really several: with two items at a rank or, where no time is given, their top twice."""
     if not (repeat := _repeats(rows)).any():
         return rows["page"].clear()
-    untimed = pl.col("time").is_null().all() if "time" in rows.columns else pl.lit(True)
+    untimed = pl.col("moment").is_null().all() if "moment" in rows.columns else pl.lit(True)
     ranks, again = pl.col("rank").n_unique(), pl.col("repeat")
     top_twice = pl.col("rank").filter(again & (pl.col("rank") <= 2)).n_unique() >= ranks.clip(None, 2)
     only_clicks = (pl.col("click").filter(again) > 0).all() & (ranks > 1)

@@ -99,7 +99,8 @@ def _restored(path: Path) -> LogData:
     )
     note = f"A simulated log, with its policy and features from {context_path(path).name}."
     placements = placements_of(Shown(str(path), rows, {}, Account()))
-    return LogData(str(path), log.with_periods(periods), catalog, None, placements, (note,))
+    versions = tuple(str(version + 1) for version in range(max(serving.version for serving in servings)))
+    return LogData(str(path), log.with_periods(periods), catalog, None, placements, (note,), versions)
 
 
 def _stored(path: Path, key: str) -> Floats:

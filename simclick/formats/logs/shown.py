@@ -50,6 +50,13 @@ class Shown:
     names: dict[str, pl.Series]
     """The sorted values of each column in `NAMED`."""
     account: Account
+    time_unit: int = 1
+    """Seconds in one unit of ``time``, where that is a number which does not count from 1970."""
+    why_no_pages: str | None = None
+
+    def lacks_pages(self, reason: str) -> None:
+        self.why_no_pages = reason
+        self.account.remarks.append(reason)
 
     @staticmethod
     def gather(source: str, batches: Iterable[pl.DataFrame], account: Account) -> "Shown":
@@ -60,7 +67,8 @@ class Shown:
             coded = rows.with_columns(_positions(rows[name], values) for name, values in names.items())
             parts.append(Shown(source, coded, names, account))
         share_names(parts)
-        return Shown(source, pl.concat([part.rows for part in parts], rechunk=False), parts[0].names, account)
+        rows = pl.concat([part.rows for part in parts], how="diagonal", rechunk=False)
+        return Shown(source, rows, parts[0].names, account)
 
 
 def share_names(parts: Sequence[Shown]) -> None:

@@ -9,7 +9,8 @@ from simclick.formats.logs.columns import locate
 from simclick.formats.logs.ids import ROUNDED, rounded
 from simclick.formats.logs.ranks import count_from_one
 from simclick.formats.logs.shown import FEED, NAMED, Account, Shown
-from simclick.formats.table import Table
+from simclick.formats.logs.times import DAY, seconds
+from simclick.formats.table import Table, plain_name
 from simclick.formats.text import quote_some
 from simclick.log import NO_INTERVENTION
 
@@ -29,7 +30,7 @@ _UNTOUCHED = (
 )
 _MERGED = ("Merged {} into the first click.", "repeated click")
 _ONLY_A_DATE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T]00:00:00(\.0+)?)?$"
-_KEYS = ("page_id", "session", "time")
+_KEYS = ("page_id", "session", "moment")
 """Columns that only tell pages apart, so a hash of each serves."""
 
 
@@ -47,6 +48,8 @@ def read_table(table: Table, columns: Mapping[str, str]) -> Shown:
         _refuse_totals(shown)
     if "intervention" in positions:
         _note_unknown_interventions(shown)
+    if "time" in positions and plain_name(table.header[positions["time"]]) in ("day", "date"):
+        shown.time_unit = DAY
     count_from_one(shown)
     return shown
 
@@ -61,14 +64,19 @@ def _values(table: Table, rows: pl.DataFrame, account: Account) -> pl.DataFrame:
     else:
         rows = rows.with_columns(query=pl.lit(FEED))
 
+    if "time" in rows.columns:
+        if "session" in rows.columns:
+            rows = rows.with_columns(moment="time")
+        rows = rows.with_columns(**seconds(rows["time"]))
+
     typed = {name: _text(rows[name]) for name in (*NAMED, *_KEYS) if name in rows.columns}
     typed |= {name: typed[name].fill_null(blank) for name, blank in _BLANK.items() if name in typed}
     for name in ("page_id", "session"):
         if name in typed and (lost := rounded(typed[name])).any():
             again = ~rows.select(name, "query", "rank").hash_rows().is_first_distinct()
             _refuse(table, rows, name, lost & again, ROUNDED)
-    if "time" in typed:  # A day does not tell a second search from a repeated row.
-        typed["time"] = typed["time"].set(typed["time"].str.contains(_ONLY_A_DATE).fill_null(False), None)
+    if "moment" in typed:  # A day does not tell a second search from a repeated row.
+        typed["moment"] = typed["moment"].set(typed["moment"].str.contains(_ONLY_A_DATE).fill_null(False), None)
     typed |= {name: typed[name].hash().set(typed[name].is_null(), None) for name in _KEYS if name in typed}
     if "intervention" in typed:
         spelt = typed["intervention"].str.to_lowercase().str.replace_all("[ -]+", "_")

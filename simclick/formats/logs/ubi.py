@@ -28,6 +28,7 @@ _SCHEMA = pl.Schema(
         "page_id": pl.UInt64(),
         "rank": pl.Int32(),
         "click": pl.Int32(),
+        "time": pl.Float64(),
         LINE: pl.UInt32(),
     }
 )
@@ -74,7 +75,10 @@ def read_ubi(paths: Sequence[Path]) -> Shown:
         )
     _attach(searches, events, account)
     every = [search for same_id in searches.values() for search in same_id]
-    return Shown.gather(str(paths[0]), _batches(paths[0], every, account), account)
+    shown = Shown.gather(str(paths[0]), _batches(paths[0], every, account), account)
+    if shown.rows["time"].is_null().all():
+        shown.rows = shown.rows.drop("time")
+    return shown
 
 
 def _body(record: dict[str, Any]) -> dict[str, Any]:
@@ -163,9 +167,8 @@ def _batches(path: Path, searches: list[_Search], account: Account) -> Iterator[
         account.count("Left out {} on an item that was not shown.", "click", len(clicks) - len(landed))
         account.count("Merged {} into the first click.", "repeated click", len(landed) - len(clicked := set(landed)))
         for rank, item in sorted(page.items()):
-            rows.append(
-                [search.query, item, search.user, search.application, number, rank, int(item in clicked), search.line]
-            )
+            row = [search.query, item, search.user, search.application, number, rank, int(item in clicked)]
+            rows.append([*row, search.time or None, search.line])
             clicked.discard(item)
         if len(rows) > 50_000:
             yield text_frame(path, rows, _SCHEMA)

@@ -1,0 +1,151 @@
+"""The order of a log: its clock, its versions, and the periods into which it is cut."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from simclick.core.arrays import Ints
+from simclick.formats.logs.shown import Shown
+from simclick.formats.logs.times import DAY, EARLIEST, seconds
+from simclick.formats.table import LINE
+
+MOST_TIMED_PERIODS = 64
+UNTIMED_PERIODS = 32
+MOST_VERSION_PERIODS = 1_000
+"""Past this many versions, neighbours share a period."""
+
+_LENGTHS = [60 * minutes for minutes in (1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360)]
+_LENGTHS += [DAY * days for days in (1, 2, 3, *(7 * 2**power for power in range(16)))]
+
+
+def settle_times(shown: Shown) -> None:
+    """Leave ``time`` as seconds, the same all down a page, or drop it and say why it is no clock."""
+    rows = shown.rows
+    if "time" not in rows.columns:
+        return
+    shown.rows = rows.drop("time", "month_first_time", strict=False)
+    if isinstance(time := _clock(shown, rows), pl.Series):
+        shown.rows = shown.rows.with_columns(time=time)
+    else:
+        shown.account.remarks.append(
+            f"Did not use the times, since {time}; write each page's like 2024-03-01T14:05:00, or name another "
+            "column with --column time=NAME."
+        )
+
+
+def _clock(shown: Shown, rows: pl.DataFrame) -> pl.Series | str:
+    """Each row's time, or the reason that there is none."""
+    time = rows["time"]
+    if "month_first_time" in rows.columns:
+        other = rows["month_first_time"]
+        if other.null_count() == time.null_count() and (other - time).drop_nulls().round().n_unique() > 1:
+            return "their dates may be day/month or month/day"
+        time = min(time, other, key=pl.Series.null_count)
+    top = _page_starts(rows)
+    pages = pl.DataFrame(
+        {
+            "time": np.fmin.reduceat(time.to_numpy(), top),
+            "last": np.fmax.reduceat(time.to_numpy(), top),
+            LINE: rows[LINE].gather(top),
+        },
+        nan_to_null=True,
+    )
+    time, in_file_order = pages["time"], pages[LINE].arg_sort()
+    if 2 * time.null_count() > len(time):
+        return "most are blank or not dates"
+    low, high = np.quantile(time.drop_nulls().to_numpy(), [0.01, 0.99], method="nearest")
+    if ((pages["last"] - time) > DAY).sum() > len(time) / 2:
+        return "they differ by days within a page"
+    if low == high:
+        return "they are all the same"
+    if high < EARLIEST:
+        ordered = time.gather(in_file_order)
+        late = (ordered.cum_max() - ordered > 0.05 * (high - low)).sum()
+        if late > len(time) / 10 or (high - low) * shown.time_unit < 3600:
+            return "they are neither dates nor seconds that rise through the log"
+        unit = "days" if shown.time_unit == DAY else "seconds"
+        shown.account.remarks.append(f"Read the times as {unit} from the start of the log.")
+        time = time * shown.time_unit
+    else:  # A blank is often written as 1970, and a device's clock may be years out.
+        low = max(low, time.filter(time >= EARLIEST).quantile(0.01) or low)
+        reach = max(high - low, DAY)
+        time = time.set(~time.is_between(low - reach, high + reach).fill_null(False), None)
+    if time.has_nulls():
+        noun = "page" if "page" in rows.columns else "row"
+        shown.account.count(
+            "Gave {} with a blank, unreadable or far-off time that of the one before.", noun, time.null_count()
+        )
+        time = time.gather(in_file_order).forward_fill().backward_fill().gather(in_file_order.arg_sort())
+    return pl.Series(time.to_numpy().repeat(np.diff(top, append=rows.height)))
+
+
+def _page_starts(rows: pl.DataFrame) -> Ints:
+    """The first row of each page. Without pages, each row stands alone."""
+    if "page" not in rows.columns:
+        return np.arange(rows.height)
+    return np.flatnonzero(np.diff(rows["page"].to_numpy().astype(np.int64), prepend=-1))
+
+
+def number_versions(parts: Sequence[Shown]) -> tuple[str, ...]:
+    """Replace ``ranker_version`` by ``version``, from 1 in order of time, and return the names in that order."""
+    if not (having := [part for part in parts if "ranker_version" in part.names]):
+        return ()
+    rows, names = having[0].rows, having[0].names["ranker_version"]
+    clock = ["time"] if "time" in rows.columns else []
+    first = rows.group_by("ranker_version").agg(pl.min(*clock, LINE))
+    every = pl.DataFrame({"ranker_version": pl.int_range(len(names), dtype=pl.Int32, eager=True)})
+    every = every.with_columns(natural=_natural_order(names)).join(first, "ranker_version", "left")
+    order = every.sort(*clock, "natural", LINE, nulls_last=True)["ranker_version"]
+    number = order.arg_sort().cast(pl.Int32) + 1
+    for part in having:
+        part.rows = part.rows.with_columns(version=number.gather(part.rows["ranker_version"])).drop("ranker_version")
+    return tuple(names.gather(order))
+
+
+def _natural_order(names: pl.Series) -> pl.Series:
+    """Each name's place, if all are dates or differ only in their numbers, as v2 and v10 do. Else all tie."""
+    dates = [each for each in seconds(names).values() if not each.has_nulls() and (each >= EARLIEST).all()]
+    if dates and dates[0].arg_sort().equals(dates[-1].arg_sort()):
+        return dates[0]
+    if dates or names.filter(names != "").str.replace_all(r"[\d.]+", "0").n_unique() > 1:
+        return pl.zeros(len(names), eager=True)
+    numbers = [[(len(run), run) for run in re.findall(r"0*(\d+)", name)] for name in names]
+    return pl.Series(sorted(range(len(names)), key=numbers.__getitem__)).arg_sort()
+
+
+def cut_periods(shown: Shown, query: Ints) -> tuple[pl.DataFrame, timedelta, Literal["time", "version", "rows"]]:
+    """The rows with each one's ``period`` from 0, a period's length, and what ordered them. ``query`` is by pair."""
+    rows = shown.rows
+    if "time" in rows.columns:
+        time = rows["time"].to_numpy()
+        for length in _LENGTHS:
+            start = time.min() // min(length, DAY) * min(length, DAY)
+            if (time.max() - start) // length < MOST_TIMED_PERIODS:
+                break
+        period = ((time - start) / length).astype(np.int32)
+        return rows.with_columns(period=period), timedelta(seconds=length), "time"
+
+    top = _page_starts(rows)
+    version = rows["version"].gather(top) if "version" in rows.columns else pl.ones(len(top), pl.Int32, eager=True)
+    version = version.rank("dense") - 1
+    sizes = np.bincount(version.to_numpy())
+    if len(sizes) >= UNTIMED_PERIODS or ("impressions" in rows.columns and (rows["impressions"] > 1).any()):
+        period = version.to_numpy().astype(np.int64) * min(len(sizes), MOST_VERSION_PERIODS) // len(sizes)
+    else:
+        pages = rows.select(LINE, "rank", "pair")[top].with_columns(version=version)
+        pages = pages.with_columns(query=query[pages["pair"].to_numpy()])
+        same = ["version", "query"] if "page" in rows.columns else ["version", "query", "rank"]
+        # A query's pages are spread by its own share, so a file that is sorted by query is cut as well as any.
+        # The place in the file fills in between them, or every query that came once would land in the middle.
+        earlier = pl.col(LINE).rank("ordinal") - 1
+        share = (earlier.over(same) + ((earlier + 0.5) / pl.len()).over("version")) / pl.len().over(same)
+        cuts = np.maximum(np.round(UNTIMED_PERIODS * sizes / sizes.sum()), 1).astype(int)
+        within = pages.select(share).to_series().to_numpy() * cuts[version]
+        period = (np.cumsum(cuts) - cuts)[version] + within.astype(int)
+    period = np.cumsum(np.bincount(period) > 0, dtype=np.int32)[period] - 1
+    rows = rows.with_columns(period=period.repeat(np.diff(top, append=rows.height)))
+    return rows, timedelta(days=1), "version" if len(sizes) > 1 else "rows"
