@@ -9,13 +9,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
-from simclick.errors import InputError, PluginError, SimclickError
+from simclick.errors import InputError, SimclickError
 from simclick.experiment import executors
-from simclick.experiment.runner import Progress, prepare_folder, run_plan
+from simclick.experiment.runner import Progress, run_plan
 from simclick.experiment.tasks import Experiment
 from simclick.plugins import load_plugins
 from simclick.results import Results
-from simclick.results.folder import new_folder
+from simclick.results import folder as folders
 from simclick.scenario import Overrides, Source, load_scenario
 
 
@@ -59,26 +59,23 @@ def run(
     plan = check(scenario, overrides=overrides, plugins=plugins)
     with ExitStack() as stack:
         workers = stack.enter_context(executors.cluster(executor)) if isinstance(executor, str) else executor
-        folder = new_folder(plan.scenario.name) if out is True else None if out is None else Path(out)
-        scratch = stack.enter_context(ExitStack())
-        if out is None and any(task.log_file for task in plan.tasks):  # Logs wait on disk for `Results.save`.
+        folder, scratch = None, stack.enter_context(ExitStack())
+        if resume := resume and folders.is_used(Path(str(out))):
+            stack.enter_context(folders.held(folder := Path(str(out))))
+        elif out is not None:
+            folder = stack.enter_context(folders.writing(out, Results.kind, overwrite, plan.files, plan.scenario.name))
+        elif any(task.log_file for task in plan.tasks):  # Logs wait on disk for `Results.save`.
             folder = Path(tempfile.mkdtemp(prefix="simclick-"))
             scratch.callback(shutil.rmtree, folder, ignore_errors=True)
-        manifest = plan.manifest() if folder is None else prepare_folder(plan, folder, overwrite, resume)
         try:
-            results = run_plan(plan, manifest, folder, workers or jobs or executors.suggested_jobs(plan), progress)
+            results = run_plan(plan, folder, resume, workers or jobs or executors.suggested_jobs(plan), progress)
         except (SimclickError, KeyboardInterrupt) as stop:
-            if (
-                out is not None
-                and not isinstance(stop, PluginError)
-                and folder is not None
-                and any(folder.glob("runs/*.zip"))
-            ):
+            if out is not None and folder and not isinstance(stop, InputError) and any(folder.glob("runs/*.zip")):
                 stop.add_note(f"Finished runs are saved; add --out {folder} --resume to do the rest.")
             raise
         weakref.finalize(results, scratch.pop_all().close)
-    if figures and out is not None:
-        from simclick.report.run import report_run  # matplotlib is slow to import.
+        if figures and out is not None:
+            from simclick.report.run import report_run  # matplotlib is slow to import.
 
-        report_run(results)
+            report_run(results)
     return results

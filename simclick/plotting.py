@@ -14,7 +14,7 @@ from simclick.report.page import REPORT
 from simclick.report.run import report_run
 from simclick.report.style import Size
 from simclick.results import Results
-from simclick.results.folder import read_manifest
+from simclick.results.folder import held, read_manifest
 
 
 def plot(results: Results | Analysis | Path | str, format: FileFormat = "png", size: Size = "paper") -> list[Path]:
@@ -31,10 +31,13 @@ def plot(results: Results | Analysis | Path | str, format: FileFormat = "png", s
     results = _loaded(results)
     if results.folder is None:
         raise InputError("these results are not saved; plot what `results.save(FOLDER)` returns, or use `figure`")
-    drawn = (
-        report_analysis(results, format, size) if isinstance(results, Analysis) else report_run(results, format, size)
-    )
-    return [*(file for each in drawn for file in each.files), results.folder / REPORT]
+    with held(results.folder):
+        folder = results.saved_in() if isinstance(results, Results) else results.folder
+        if isinstance(results, Analysis):
+            drawn = report_analysis(results, format, size)
+        else:
+            drawn = report_run(results, format, size)
+    return [*(file for each in drawn for file in each.files), folder / REPORT]
 
 
 def figure(

@@ -19,30 +19,29 @@ from simclick.experiment.worker import TaskResult, unpack
 from simclick.results import Results, schema
 from simclick.results import folder as folders
 
+Tables = dict[str, pl.DataFrame]
 Progress = Callable[[float], None]
 """Called with the share of the work that is done."""
 
 _MOST_FAILURES_NAMED = 5
 
 
-def prepare_folder(plan: Experiment, folder: Path, overwrite: bool, resume: bool) -> folders.Manifest:
-    """Make ``folder`` ready for the plan, and write the manifest."""
-    manifest = plan.manifest()
-    if resume and folders.is_used(folder):
-        earlier = folders.read_manifest(folder)
-        if change := _change(earlier, manifest):
-            raise InputError(f"{folder}: cannot resume, because {change}; use another --out, or --overwrite")
-        folders.remove_partial_files(folder)
-        manifest["files"] = earlier["files"]
-    else:
-        folders.make_room(folder, overwrite, files=manifest["files"])
-    folders.write_manifest(folder, manifest)
-    return manifest
+def resume_in(folder: Path, plan: Experiment, manifest: folders.Manifest) -> dict[Task, Tables]:
+    """The runs that ``folder`` holds already. It is made ready for the rest, if nothing has changed since."""
+    earlier = folders.read_manifest(folder)
+    if earlier["kind"] != Results.kind:
+        raise InputError(f"{folder}: cannot resume, because it holds no simulation; use another --out")
+    if change := _change(earlier, manifest):
+        raise InputError(f"{folder}: cannot resume, because {change}; use another --out, or --overwrite")
+    done = {task: saved for task in plan.tasks if (saved := _saved(folder, task)) is not None}
+    missing = [file for task in plan.tasks if task not in done for file in task.files]
+    folders.claim(folder, [*missing, *map(folders.table_file, earlier["tables"])])
+    folders.remove_partial_files(folder, earlier["files"])
+    folders.update(folder, manifest)
+    return done
 
 
 def _change(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
-    if "scenario" not in earlier:
-        return "it holds no simulation"
     for package in ("simclick", "numpy"):
         if earlier["versions"][package] != now["versions"][package]:
             return f"{package} was version {earlier['versions'][package]} and is now {now['versions'][package]}"
@@ -59,10 +58,14 @@ def _change(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
 
 
 def run_plan(
-    plan: Experiment, manifest: folders.Manifest, folder: Path | None, workers: int | Executor, progress: Progress
+    plan: Experiment, folder: Path | None, resume: bool, workers: int | Executor, progress: Progress
 ) -> Results:
-    """Do every run that ``folder`` does not hold yet. One that fails does not stop the others."""
-    tables = {task: saved for task in plan.tasks if folder and (saved := _saved(folder, task)) is not None}
+    """Do every run, or with ``resume`` those that ``folder`` lacks. One that fails does not stop the others."""
+    manifest, tables = plan.manifest(), {}
+    if folder and resume:
+        tables = resume_in(folder, plan, manifest)
+    elif folder:
+        folders.start(folder, manifest, [file for task in plan.tasks for file in task.files])
     missing = [task for task in plan.tasks if task not in tables]
     failures: dict[Task, BaseException] = {}
     cycles = 0
@@ -90,9 +93,9 @@ def run_plan(
             cycles = 0
             report(0)
     named = [f"{task}: {_cause(failures[task])}" for task in plan.tasks if task in failures]
-    results = Results(manifest | {"finished": not failures, "failures": named}, _gather(plan, tables), folder)
+    results = Results(manifest | {"finished": not failures, "failures": named}, _gather(plan, tables))
     if folder is not None and tables:
-        results = results.write()
+        results = results.finish(folder)
     if failures:
         raise _failure(named, failures, len(plan.tasks)) from next(iter(failures.values()))
     return results
@@ -100,11 +103,12 @@ def run_plan(
 
 def _saved(folder: Path, task: Task) -> dict[str, pl.DataFrame] | None:
     """A run's tables, unless it is missing or damaged and must be done again."""
-    if task.log_file and not (folder / task.log_file).is_file():
+    if not all((folder / file).is_file() for file in task.files):
         return None
     try:
         return unpack((folder / task.run_file).read_bytes())
     except (FileNotFoundError, zipfile.BadZipFile):
+        (folder / task.run_file).unlink(missing_ok=True)
         return None
 
 

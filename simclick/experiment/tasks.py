@@ -17,6 +17,7 @@ from simclick.core.version import VERSION
 from simclick.engine.loop import Run
 from simclick.errors import InputError
 from simclick.estimators.base import Learner
+from simclick.formats.logs.saved import context_path
 from simclick.plugins import Plugin, blame
 from simclick.rankers.fixed import Incumbent
 from simclick.scenario import limits
@@ -50,6 +51,14 @@ class Task:
     @property
     def run_file(self) -> str:
         return f"runs/{self.stem}.zip"
+
+    @property
+    def files(self) -> list[str]:
+        """All that it writes in the results folder."""
+        return [
+            self.run_file,
+            *([self.log_file, context_path(Path(self.log_file)).as_posix()] if self.log_file else []),
+        ]
 
     def __str__(self) -> str:
         swept = "".join(f", {key} = {label}" for key, label in self.point.labels.items())
@@ -138,11 +147,16 @@ class Experiment:
             ]
         )
 
+    @property
+    def files(self) -> list[Path]:
+        """The data files that it reads."""
+        plugins = {id(plugin): plugin for point in self.points for plugin in point.scenario.plugins()}
+        return list(dict.fromkeys(file for plugin in plugins.values() for file in plugin.files()))
+
     def manifest(self) -> dict[str, Any]:
         plugins = [plugin for point in self.points for plugin in point.scenario.plugins()]
-        files = dict.fromkeys(file for plugin in {id(p): p for p in plugins}.values() for file in plugin.files())
-        logs = [task.log_file for task in self.tasks if task.log_file]
         return {
+            "kind": "run",
             "finished": False,
             "scenario": self.scenario.model_dump(mode="json", fallback=repr),
             "versions": {
@@ -150,7 +164,7 @@ class Experiment:
                 **{name: metadata.version(name) for name in _PACKAGES},
             },
             "fingerprints": {
-                "data": {str(file): fingerprint(file) for file in files},
+                "data": {str(file): fingerprint(file) for file in self.files},
                 "plugins": {
                     f"{plugin.kind} {plugin.type}": _code_fingerprint(type(plugin))
                     for plugin in {type(p): p for p in plugins}.values()
@@ -166,7 +180,6 @@ class Experiment:
             "notes": self.notes,
             "failures": [],
             "tables": {},
-            "files": [*(task.run_file for task in self.tasks), *logs, *(f"{log[:-8]}.npz" for log in logs)],
         }
 
 

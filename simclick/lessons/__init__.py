@@ -80,26 +80,24 @@ def write_lessons(
     """
     check_options(format, size)
     lessons, lab = chosen(name), Lab()
-    folder = folders.new_folder("lessons") if out is True else Path(out)
-    folders.make_room(folder, overwrite)
-    manifest = {"lessons": [lesson.name for lesson in lessons], "finished": False, "tables": {}, "files": []}
-    folders.write_manifest(folder, manifest)
-    drawn = []
-    for lesson in lessons:
-        heading = f"{lesson.name.partition('-')[0]}. {lesson.heading}"
-        drawn.append(replace(write_chart(lesson(lab), folder, format, size), heading=heading))
-        progress(len(drawn) / len(lessons))
-    loops = [lab.runs[scenario] for scenario in (RichGetRicher.scenario, LockIn.scenario) if scenario in lab.runs]
-    page = Report(
-        "Lessons on click feedback loops",
-        description="Each figure comes from a short simulation in which the truth is known.",
-        findings=[f"{figure.headline}." for figure in drawn],
-        figures=drawn,
-        notes=[VERDICT],
-        command="simclick lessons" + ("" if name is None else f" {str(name).strip().replace(' ', '-')}"),
-        scenarios={f"{Path(scenario).name}.yaml": scenario_text(run) for scenario, run in lab.runs.items()},
-        frames=frames(*loops) if loops else None,
-    )
-    write_page(folder, page)
-    folders.write_manifest(folder, folders.read_manifest(folder) | {"finished": True})
+    with folders.writing(out, "lessons", overwrite) as folder:
+        folders.start(folder, {"kind": "lessons", "lessons": [lesson.name for lesson in lessons]})
+        drawn = []
+        for lesson in lessons:
+            heading = f"{lesson.name.partition('-')[0]}. {lesson.heading}"
+            drawn.append(replace(write_chart(lesson(lab), folder, format, size), heading=heading))
+            progress(len(drawn) / len(lessons))
+        loops = [lab.runs[scenario] for scenario in (RichGetRicher.scenario, LockIn.scenario) if scenario in lab.runs]
+        page = Report(
+            "Lessons on click feedback loops",
+            description="Each figure comes from a short simulation in which the truth is known.",
+            findings=[f"{figure.headline}." for figure in drawn],
+            figures=drawn,
+            notes=[VERDICT],
+            command="simclick lessons" + ("" if name is None else f" {str(name).strip().replace(' ', '-')}"),
+            scenarios={f"{Path(scenario).name}.yaml": scenario_text(run) for scenario, run in lab.runs.items()},
+            frames=frames(*loops) if loops else None,
+        )
+        write_page(folder, page)
+        folders.update(folder, {"finished": True})
     return Course(folder, tuple(drawn))

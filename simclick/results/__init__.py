@@ -1,33 +1,36 @@
 """The results of an experiment: tidy tables that can be saved, loaded and compared."""
 
-import shutil
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import polars as pl
 
-from simclick.core.files import atomic
 from simclick.errors import InputError, suggest
 from simclick.results import comparison, launch, summary
-from simclick.results import folder as folders
 from simclick.results.comparison_table import comparison_table
 from simclick.results.display import PrintedTable, notebook_html, printable
-from simclick.results.folder import Manifest
+from simclick.results.folder import SavedTables
 
 _MOST_ARMS_IN_ALL_PAIRS = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Results:
-    """Polars tables, each with the columns ``arm`` and ``replicate`` and one for each key of the sweep."""
+class Results(SavedTables):
+    """What `run` returns: polars tables, each with the columns ``arm`` and ``replicate`` and one for each swept key.
 
-    manifest: Manifest
-    tables: dict[str, pl.DataFrame]
-    folder: Path | None = None
-    """Where they are saved, if they are."""
+    Printing it gives a summary. ``tables`` has every table by name, ``manifest`` the resolved scenario and the
+    versions, and ``folder`` the place where they are saved, if they are.
+
+    Example:
+        >>> small = {"replicates": 2, "loop.cycles": 1, "traffic.sessions_per_day": 200, "estimators": []}
+        >>> saved = simclick.run("feedback-loop", overrides=small).save("study")
+        >>> simclick.Results.load("study").arms
+        ['naive', 'debiased', 'incumbent', 'oracle']
+    """
+
+    kind = "run"
 
     @property
     def cycles(self) -> pl.DataFrame:
@@ -141,41 +144,6 @@ class Results:
 
     def _repr_html_(self) -> str:
         return notebook_html(self.name, (), self._overview())
-
-    def save(self, folder: Path | str, overwrite: bool = False) -> "Results":
-        """Write the tables, and copy any saved logs. A folder in use is refused unless ``overwrite``."""
-        folder = Path(folder)
-        if self.folder is not None and folder.resolve() == self.folder.resolve():
-            return self
-        logs = [name for name in self.manifest["files"] if name.startswith("logs/")]
-        folders.make_room(folder, overwrite, files=[*logs, *map(folders.table_file, self.tables)])
-        saved = replace(self, manifest=self.manifest | {"files": logs}, folder=folder)
-        folders.write_manifest(folder, saved.manifest | {"finished": False, "tables": {}})
-        for name in logs:
-            if self.folder is not None and (self.folder / name).is_file():
-                with atomic(folder / "logs" / Path(name).name) as partial:
-                    shutil.copyfile(self.folder / name, partial)
-        return saved.write()
-
-    def write(self) -> "Results":
-        """Write the tables into ``folder``, and only then the manifest that vouches for them."""
-        assert self.folder is not None
-        files = sorted({*self.manifest["files"], *map(folders.table_file, self.tables)})
-        folders.claim(self.folder, files)
-        folders.write_manifest(self.folder, self.manifest | {"files": files, "finished": False, "tables": {}})
-        manifest = self.manifest | {"files": files, "tables": folders.write_tables(self.folder, self.tables)}
-        folders.write_manifest(self.folder, manifest)
-        return replace(self, manifest=manifest)
-
-    @staticmethod
-    def load(folder: Path | str) -> "Results":
-        folder = Path(folder)
-        manifest = folders.read_manifest(folder)
-        if "scenario" not in manifest:
-            raise InputError(f"{folder}: not the results of `simclick run`, but of another command")
-        if not manifest.get("tables"):
-            raise InputError(f"{folder}: the run did not finish; run it again with --out {folder} --resume")
-        return Results(manifest, folders.read_tables(folder, manifest["tables"]), folder)
 
 
 def _present(table: PrintedTable | None, what: str, key: str) -> PrintedTable:

@@ -1,28 +1,109 @@
-"""The results folder: its manifest, its tables, and the rules that keep earlier results safe."""
+"""The results folder: its manifest, its tables, and the rules that keep earlier results safe.
+
+A command holds the folder's lock, and lists each file in the manifest's ``files`` before writing it. When it lets go,
+it records their ``checksums``. Only a listed file that has not changed since is ever replaced or removed.
+"""
 
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+import shutil
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Literal, Self
 
 import polars as pl
 
-from simclick.core.files import PARTIAL, atomic, from_csv, safe_name, to_csv, write_text
-from simclick.errors import InputError
+from simclick.core import files
+from simclick.errors import InputError, SimclickError
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 
+_LOCK = ".simclick.lock"
 _FILES = {"estimates": "estimates.parquet", "limits": "limits.parquet", "timings": "timings.json"}
-_UNFINISHED = re.compile(rf"\..+\.\d+{re.escape(PARTIAL)}")
-"""The name that `atomic` gives a file while writing it."""
 _TYPES = {str(kind): kind for kind in (pl.String(), pl.Int64(), pl.Float64(), pl.Boolean())}
 
 Manifest = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SavedTables:
+    """What a command found: named tables with a manifest, which can be saved to a folder and loaded again."""
+
+    kind: ClassVar[str]
+    """The command, such as ``run``. No other may replace its results."""
+
+    manifest: Manifest
+    tables: dict[str, pl.DataFrame]
+    folder: Path | None = None
+    """Where they are saved, if they are."""
+
+    def save(self, folder: Path | str, overwrite: bool = False) -> Self:
+        """Write the tables and the manifest, and copy any saved logs.
+
+        Args:
+            folder: A new or empty folder.
+            overwrite: Replace earlier results of the same command there, unless they have been edited.
+
+        Returns:
+            The same results, with ``folder`` set.
+        """
+        if self.folder is not None and Path(folder).resolve() == self.folder.resolve() and self._still_saved():
+            return self
+        with writing(folder, self.kind, overwrite) as target:
+            return self.write(target)
+
+    def write(self, folder: Path) -> Self:
+        """`save`, for a caller that is already `writing` the folder."""
+        listed = self.manifest.get("files", ()) if self.folder else ()
+        logs = {name: self.saved_in() / name for name in listed if Path(name).parent == Path("logs")}
+        logs = {name: log for name, log in logs.items() if log.is_file()}
+        start(folder, {**self.manifest, "kind": self.kind}, [*logs, *map(table_file, self.tables)])
+        for name, log in logs.items():
+            with files.atomic(folder / name) as partial:
+                shutil.copyfile(log, partial)
+        return self.finish(folder)
+
+    def finish(self, folder: Path) -> Self:
+        """Write the tables into a folder that is started, and only then the manifest that vouches for them."""
+        claim(folder, list(map(table_file, self.tables)))
+        for name, table in self.tables.items():
+            _write_table(folder / table_file(name), table)
+        # CSV alone would turn the name 007 into 7.
+        types = {name: {column.name: str(column.dtype) for column in table} for name, table in self.tables.items()}
+        update(folder, {"finished": True, **self.manifest, "tables": types})
+        return replace(self, manifest=_record_checksums(folder), folder=folder)
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        """Open what this or any earlier release saved in ``folder``."""
+        manifest = read_manifest(folder := Path(folder))
+        if manifest["kind"] != cls.kind:
+            raise InputError(f"{folder}: not the results of `simclick {cls.kind}`, but of another command")
+        if not manifest.get("tables"):
+            option = "--resume" if "scenario" in manifest else "--overwrite"
+            raise InputError(f"{folder}: the {cls.kind} did not finish; run it again with --out {folder} {option}")
+        tables = {name: _read_table(folder / table_file(name), types) for name, types in manifest["tables"].items()}
+        return cls(manifest, tables, folder)
+
+    def saved_in(self) -> Path:
+        """The folder, once it is sure that other results have not taken the place of these."""
+        if self.folder is None:
+            raise InputError("these results are not saved; use what `save(FOLDER)` returns")
+        if not self._still_saved():
+            raise InputError(f"{self.folder}: it no longer holds these results; load it again")
+        return self.folder
+
+    def _still_saved(self) -> bool:
+        if self.folder is None or not (self.folder / MANIFEST).exists():
+            return False
+        now, then = read_manifest(self.folder)["checksums"], self.manifest.get("checksums", {})
+        return all(now.get(name) == then[name] for name in map(table_file, self.tables) if name in then)
 
 
 def table_file(name: str) -> str:
@@ -44,36 +125,110 @@ def read_manifest(folder: Path) -> Manifest:
             f"{path}: format version {manifest.get('format_version')}, but this simclick reads "
             f"version {FORMAT_VERSION}; upgrade simclick"
         )
-    if not isinstance(manifest.get("files"), list):
+    if not isinstance(manifest.get("files"), list) or not isinstance(manifest.setdefault("checksums", {}), dict):
         raise InputError(f"{path}: it has lost its list of files; restore it, or write the results to another folder")
-    return manifest
+    return {"kind": "run" if "scenario" in manifest else "lessons"} | manifest  # At first these two did not say.
 
 
 def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
     stamped = {"written_by": "simclick", "format_version": FORMAT_VERSION, **manifest}
-    write_text(folder / MANIFEST, json.dumps(stamped, indent=1) + "\n")
+    files.write_text(folder / MANIFEST, json.dumps(stamped, indent=1) + "\n")
 
 
-def claim(folder: Path, files: Collection[str]) -> None:
-    """Before writing files, list them in the manifest as simclick's own, so that ``--overwrite`` may remove them."""
+def update(folder: Path, changes: Mapping[str, Any]) -> None:
+    """Change the manifest, all but its account of the folder's files."""
     manifest = read_manifest(folder)
-    _refuse_others_files(folder, files, manifest)
-    write_manifest(folder, manifest | {"files": sorted({*manifest["files"], *files})})
+    write_manifest(folder, {**manifest, **changes, "files": manifest["files"], "checksums": manifest["checksums"]})
 
 
-def _refuse_others_files(folder: Path, files: Collection[str], manifest: Manifest) -> None:
-    for name in sorted(set(files) - set(manifest["files"])):
-        if os.path.lexists(folder / name):
-            raise not_ours(folder / name)
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Be the only command that writes in ``folder``. At the end, record the checksums of what it wrote."""
+
+    def manifest() -> bytes | None:
+        return (folder / MANIFEST).read_bytes() if (folder / MANIFEST).is_file() else None
+
+    with files.locked(folder, folder / _LOCK):
+        before = manifest()
+        try:
+            yield
+        finally:
+            if manifest() != before:
+                with suppress(SimclickError):  # On a full disk, the first error is the one to report.
+                    _record_checksums(folder)
 
 
-def not_ours(file: Path) -> InputError:
-    return InputError(f"{file}: simclick did not write this file, and will not replace it; move it away")
+@contextmanager
+def writing(
+    out: Path | str | Literal[True], kind: str, overwrite: bool, inputs: Iterable[object] = (), name: str = ""
+) -> Iterator[Path]:
+    """Hold the folder ``out``, or for True a new one called after ``name``, for the results of the command ``kind``.
+
+    A folder in use is refused unless ``overwrite``, and even then if it holds another command's results, an edited
+    file or one of the ``inputs``. Nothing is removed until `start`, so bad input costs no earlier results.
+    """
+    folder = new_folder(name or kind) if out is True else Path(out)
+    with held(folder):
+        if is_used(folder):
+            if not (folder / MANIFEST).exists():
+                raise InputError(f"{folder}: not empty, and simclick did not write it; choose another --out")
+            manifest = read_manifest(folder)
+            if manifest["kind"] != kind:
+                raise InputError(f"{folder}: holds the results of another command; choose another --out")
+            if not overwrite:
+                raise InputError(f"{folder}: already holds results; choose another --out, or add --overwrite")
+            files.refuse_inputs((folder / name for name in manifest["files"]), inputs)
+            _refuse_others_files(folder, manifest["files"], manifest)
+        yield folder
+
+
+def start(folder: Path, manifest: Mapping[str, Any], names: Collection[str] = ()) -> None:
+    """Remove the earlier results from a folder that the caller is `writing`, and `claim` the ``names`` for new ones."""
+    unfinished: Manifest = {"finished": False, "tables": {}}
+    if is_used(folder):
+        earlier = read_manifest(folder)
+        _refuse_others_files(folder, {*earlier["files"], *names}, earlier)
+        update(folder, unfinished)
+        for name in earlier["files"]:
+            if (file := folder / name).parent.resolve().is_relative_to(folder.resolve()) and not file.is_dir():
+                file.unlink(missing_ok=True)
+        remove_partial_files(folder, earlier["files"])
+    write_manifest(folder, {**manifest, **unfinished, "files": sorted(names), "checksums": {}})
+
+
+def claim(folder: Path, names: Collection[str]) -> None:
+    """List files as simclick's own before writing them. Refuses if one exists and is not as simclick left it."""
+    manifest = read_manifest(folder)
+    _refuse_others_files(folder, names, manifest)
+    for name in names:
+        manifest["checksums"].pop(name, None)
+    write_manifest(folder, manifest | {"files": sorted({*manifest["files"], *names})})
+
+
+def _refuse_others_files(folder: Path, names: Iterable[str], manifest: Manifest) -> None:
+    """A listed file has no checksum if its writer was killed, or was simclick 0.1. Then the list must do."""
+    listed, checksums = set(manifest["files"]), manifest["checksums"]
+    for name in sorted(names):
+        if name not in listed and os.path.lexists(folder / name):
+            raise InputError(
+                f"{folder / name}: simclick did not write this file, and will not replace it; move it away"
+            )
+        if name in checksums and (folder / name).exists() and files.fingerprint(folder / name) != checksums[name]:
+            raise files.edited(folder / name)
+
+
+def _record_checksums(folder: Path) -> Manifest:
+    """Also gives up the claim on files that were never written."""
+    manifest = read_manifest(folder)
+    written = [name for name in manifest["files"] if (folder / name).is_file()]
+    checksums = {name: manifest["checksums"].get(name) or files.fingerprint(folder / name) for name in written}
+    write_manifest(folder, manifest := manifest | {"files": written, "checksums": checksums})
+    return manifest
 
 
 def new_folder(name: str) -> Path:
     """A folder under ``results/`` that nothing has used."""
-    readable = re.sub(r"~\w+$", "", safe_name(name))
+    readable = re.sub(r"~\w+$", "", files.safe_name(name))
     stem = f"{readable}-{datetime.now():%Y%m%d-%H%M%S}"
     for attempt in count(1):
         folder = Path("results", stem if attempt == 1 else f"{stem}-{attempt}")
@@ -88,88 +243,59 @@ def new_folder(name: str) -> Path:
 
 
 def is_used(folder: Path) -> bool:
-    try:
-        return folder.exists() and any(not _UNFINISHED.fullmatch(file.name) for file in folder.iterdir())
-    except OSError as error:
-        raise InputError(f"{folder}: cannot hold results: {error.strerror}") from None
+    return any(file.name != _LOCK and not files.UNFINISHED.fullmatch(file.name) for file in folder.glob("*"))
 
 
-def check_room(folder: Path, overwrite: bool, kind: str | None = None) -> None:
-    """Refuse a folder that is in use, unless told to ``overwrite`` results there: of this ``kind``, if one is given."""
-    if not is_used(folder):
-        return
-    if not (folder / MANIFEST).exists():
-        raise InputError(f"{folder}: not empty, and simclick did not write it; choose another --out")
-    manifest = read_manifest(folder)
-    if not overwrite:
-        raise InputError(f"{folder}: already holds results; choose another --out, or add --overwrite")
-    if kind is not None and manifest.get("kind") != kind:
-        raise InputError(f"{folder}: holds the results of another command; choose another --out")
-
-
-def make_room(folder: Path, overwrite: bool, kind: str | None = None, files: Collection[str] = ()) -> None:
-    """`check_room`, and then remove what simclick wrote there, and no more. ``files`` are about to be written."""
-    check_room(folder, overwrite, kind)
-    if not is_used(folder):
-        return
-    manifest = read_manifest(folder)
-    _refuse_others_files(folder, files, manifest)
-    write_manifest(folder, manifest | {"finished": False, "tables": {}})
-    for name in manifest["files"]:
-        if (file := folder / name).parent.resolve().is_relative_to(folder.resolve()) and not file.is_dir():
+def remove_partial_files(folder: Path, names: Iterable[str]) -> None:
+    """Clear away what a killed process had written of these files, or of the manifest."""
+    own = {folder / name for name in (*names, MANIFEST)}
+    for file in [*folder.glob(".*"), *folder.glob("*/.*")]:
+        if (partial := files.UNFINISHED.fullmatch(file.name)) and file.parent / partial["name"] in own:
             file.unlink(missing_ok=True)
-    remove_partial_files(folder)
 
 
-def remove_partial_files(folder: Path) -> None:
-    """Clear away what a killed process was writing."""
-    for pattern in (f".*{PARTIAL}", f"*/.*{PARTIAL}"):
-        for file in folder.glob(pattern):
-            if _UNFINISHED.fullmatch(file.name):
-                file.unlink(missing_ok=True)
+def _write_table(path: Path, table: pl.DataFrame) -> None:
+    if path.suffix == ".parquet":
+        with files.atomic(path) as partial, partial.open("wb") as file:
+            table.write_parquet(file)
+    else:
+        files.write_text(path, files.to_csv(table) if path.suffix == ".csv" else table.write_json())
+
+
+def _read_table(path: Path, types: Mapping[str, str]) -> pl.DataFrame:
+    schema = {column: _TYPES[name] for column, name in types.items()}
+    try:
+        if path.suffix == ".parquet":
+            return pl.read_parquet(path.read_bytes(), columns=list(schema))
+        return files.from_csv(path, schema) if path.suffix == ".csv" else pl.read_json(path.read_bytes(), schema=schema)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        raise InputError(f"{path}: cannot be read as simclick wrote it: {cause}") from None
+
+
+def check_room(folder: Path, overwrite: bool, kind: str) -> None:
+    with writing(folder, kind, overwrite):
+        pass
+
+
+def make_room(folder: Path, overwrite: bool, kind: str, files: Collection[str] = ()) -> None:
+    check_room(folder, overwrite, kind)
+    start(folder, {"kind": kind}, files)
 
 
 def write_tables(folder: Path, tables: Mapping[str, pl.DataFrame]) -> dict[str, dict[str, str]]:
-    """Returns each table's column types, for the manifest: CSV alone would turn the name 007 into 7."""
     for name, table in tables.items():
-        path = folder / table_file(name)
-        if path.suffix == ".parquet":
-            with atomic(path) as partial, partial.open("wb") as file:
-                table.write_parquet(file)
-        else:
-            write_text(path, to_csv(table) if path.suffix == ".csv" else table.write_json())
+        _write_table(folder / table_file(name), table)
     return {name: {column: str(kind) for column, kind in table.schema.items()} for name, table in tables.items()}
 
 
 def read_tables(folder: Path, types: Mapping[str, Mapping[str, str]]) -> dict[str, pl.DataFrame]:
-    tables = {}
-    for name, columns in types.items():
-        path, schema = folder / table_file(name), {column: _TYPES[kind] for column, kind in columns.items()}
-        try:
-            if path.suffix == ".parquet":
-                tables[name] = pl.read_parquet(path.read_bytes(), columns=list(schema))
-            elif path.suffix == ".csv":
-                tables[name] = from_csv(path, schema)
-            else:
-                tables[name] = pl.read_json(path.read_bytes(), schema=schema)
-        except (OSError, pl.exceptions.PolarsError) as error:
-            cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
-            raise InputError(f"{path}: cannot be read as simclick wrote it: {cause}") from None
-    return tables
+    return {name: _read_table(folder / table_file(name), columns) for name, columns in types.items()}
 
 
-def refuse_to_replace(file: Path, overwrite: bool, inputs: Iterable[Path], is_ours: Callable[[Path], bool]) -> None:
-    if not file.exists():
-        return
-    if not file.is_file() or any(each.exists() and file.samefile(each) for each in inputs):
-        raise InputError(
-            f"{file}: this is {'an input' if file.is_file() else 'no ordinary file'}; choose another --out"
-        )
-    if not overwrite:
+def refuse_to_replace(file: Path, overwrite: bool, inputs: Iterable[Path], is_ours: Any) -> None:
+    files.refuse_inputs([file], inputs)
+    if file.exists() and not overwrite:
         raise InputError(f"{file}: already exists; choose another --out, or add --overwrite")
-    try:
-        ours = is_ours(file)
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}; choose another --out") from None
-    if not ours:
-        raise not_ours(file)
+    if file.exists() and not is_ours(file):
+        raise InputError(f"{file}: simclick did not write this file, and will not replace it; move it away")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from simclick.core.files import write_text
+from simclick.core.files import replacing, write_text
 from simclick.errors import InputError, suggest
 from simclick.real_logs.estimate.result import Analysis
 from simclick.real_logs.export import judgments as export_judgments
@@ -12,7 +12,6 @@ from simclick.real_logs.export.source import one_run
 from simclick.real_logs.export.training import write_training
 from simclick.results import Results
 from simclick.results import folder as folders
-from simclick.results.folder import refuse_to_replace
 
 ExportFormat = Literal["qrels", "ratings", "lightgbm", "xgboost"]
 
@@ -55,6 +54,8 @@ def export(
     if not 1 <= top_grade <= 100:
         raise InputError(f"--top-grade is {top_grade}; give a number from 1 to 100")
     manifest = folders.read_manifest(folder := Path(folder))
+    inputs = [folder / name for name in (folders.MANIFEST, *manifest["files"])]
+    inputs += [manifest.get("source", folder), *manifest.get("fingerprints", {}).get("data", ())]
     training = format in ("lightgbm", "xgboost")
     if manifest.get("kind") == "estimate" and not training:
         rows = export_judgments.of_analysis(Analysis.load(folder), folder, estimator)
@@ -73,11 +74,6 @@ def export(
     text, notes = export_judgments.judgments(rows, format == "qrels", top_grade, keep_thin)
     if out is None:
         return Export([], notes, text)
-    inputs = [
-        folder / folders.MANIFEST,
-        *(folder / name for name in manifest["files"]),
-        Path(manifest.get("source", folder)),
-    ]
-    refuse_to_replace(Path(out), overwrite, inputs, export_judgments.is_exported)
-    write_text(Path(out), text)
+    with replacing([Path(out)], "export", overwrite, inputs):
+        write_text(Path(out), text)
     return Export([Path(out)], notes, text)

@@ -62,11 +62,12 @@ def write_training(
     if examination is not None:
         files["weights.txt"] = [_lines(pl.Series(np.where(click, 1 / examination[rank - 1], 1.0)).round(6))]
 
-    folders.make_room(out, overwrite, "export", files)
-    folders.write_manifest(out, {"kind": "export", "source": str(log_file), "files": list(files), "notes": [note]})
-    for name, parts in files.items():
-        with atomic(out / name) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(parts)
+    with folders.writing(out, "export", overwrite):
+        folders.start(out, {"kind": "export", "source": str(log_file), "notes": [note]}, files)
+        for name, parts in files.items():
+            with atomic(out / name) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(parts)
+        folders.update(out, {"finished": True})
     pages = counted(int((rank == 1).sum()), "page")
     size = f"{counted(rows.height, 'row')} in {pages}, with {counted(features.shape[1], 'feature')}."
     return [out / name for name in files], [size, note]
