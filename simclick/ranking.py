@@ -114,7 +114,7 @@ def rank(
     return Lists(pairs[order], score[order], evidence, np.cumsum(length) - length, length)
 
 
-class Rankings:
+class RankingCache:
     """The lists that one scorer makes of one catalog. Unless they are personal, each query is ranked only once."""
 
     def __init__(self, scorer: Scorer, catalog: Catalog) -> None:

@@ -14,8 +14,8 @@ from simclick.ranking import Scorer
 
 
 @dataclass(frozen=True, eq=False)
-class Truth:
-    """The truth as plain data."""
+class Disclosure:
+    """What an oracle is told of the truth."""
 
     parameters: tuple[Mapping[str, Floats], ...]
     """For each segment, the true value of each estimand on the absolute scale."""
@@ -25,14 +25,17 @@ class Truth:
     """Where the parameters cannot be right for every page, why."""
 
 
+Truth = Disclosure
+
+
 class Oracle(Plugin):
     """A plug-in that is handed the truth before it is used."""
 
     kind: ClassVar[str] = "oracle"
-    _truth: Truth | None = PrivateAttr(None)
+    _truth: Disclosure | None = PrivateAttr(None)
 
     @property
-    def truth(self) -> Truth:
+    def truth(self) -> Disclosure:
         if self._truth is None:
             raise UnsupportedError("there is no oracle outside a simulation")
         return self._truth

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simclick.core.arrays import Floats, Ints, ratio
+from simclick.core.arrays import Floats, Ints, distinct, ratio
 from simclick.estimators.base import Estimate, Estimator
 from simclick.estimators.click_models.trust import Anchored, anchors
-from simclick.estimators.oracle import Oracle, Truth, uses_oracle
-from simclick.ranking import Context, Scorer
+from simclick.estimators.oracle import Disclosure, Oracle, uses_oracle
+from simclick.ranking import Context, Scorer, rank
 from simclick.scoring.attention import Attention
 from simclick.world.surface import Surface
 from simclick.world.truth import World
@@ -24,7 +24,7 @@ _SCALES_AGAINST_EXAMINATION = ("attractiveness", "relevance")
 _AGAINST_RANK_ONE = ("relative_slope", "relative_offset", "top_click_rate")
 
 
-class TrueScorer(Scorer):
+class RelevanceScorer(Scorer):
     """Scores by true relevance."""
 
     def __init__(self, world: World, surfaces: Sequence[Surface]) -> None:
@@ -37,6 +37,26 @@ class TrueScorer(Scorer):
             return relevance
         # Grades that are equally attractive still differ in nDCG.
         return np.asarray(relevance + 1e-12 * np.log1p(gain[pairs]))
+
+
+class TrueScorer(RelevanceScorer):
+    """The oracle's ranking: by true relevance, with the best of the first page at its most prominent rank."""
+
+    def score(self, pairs: Ints, context: Context) -> Floats:
+        scores, prominence = super().score(pairs, context), self._surfaces[context.segment].prominence
+        if (np.diff(prominence) <= 0).all() or not len(pairs):
+            return scores
+        example, visit = distinct([context.query, context.user])
+        by_relevance = RelevanceScorer(self._world, self._surfaces)
+        lists = rank(by_relevance, self._world.catalog, context.query[example], context.user[example], context.segment)
+        best = lists.top(len(prominence))
+        slots = np.argsort(np.where(best >= 0, -prominence, np.inf), axis=1, kind="stable")
+        for place, slot in enumerate(slots.T):
+            # The item takes over the score of its slot, raised a little so that no tie can undo the move.
+            moved = np.flatnonzero(pairs == best[visit, place])
+            to = slot[visit[moved]]
+            scores[moved] = lists.score[lists.start[visit[moved]] + to] + 1e-9 * (len(prominence) - to)
+        return scores
 
 
 class Estimands:
@@ -66,7 +86,7 @@ class Estimands:
             known, surface = self.by_segment[index], self.surfaces[index]
             if "click_slope" in known:
                 lines.append([known["click_slope"], known["click_offset"]])
-            elif surface.behaviour.type == "pbm":
+            elif surface.position_based:
                 lines.append([known["examination"], 0 * known["examination"]])
             else:
                 return None
@@ -147,7 +167,7 @@ class Estimands:
             span = source.attention
             mixed = any(max(span.start, timedelta(0)) < time < span.now for time, _ in self.designs)
             note = "one set of parameters for pages from before and after a redesign" if mixed else ""
-            copy._truth = Truth(source.by_segment, TrueScorer(self.world, self.surfaces), note)
+            copy._truth = Disclosure(source.by_segment, TrueScorer(self.world, self.surfaces), note)
         return copy
 
     def _read_by(self, estimator: Estimator) -> "Estimands":

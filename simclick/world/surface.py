@@ -1,6 +1,7 @@
 """The page that a segment of users meets, and how they act on it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from simclick.core.arrays import Floats, Ints
 from simclick.core.settings import Count, NonNegative, Probability, Settings
 from simclick.policies.base import Layout
 from simclick.world.behaviours.base import AnyBehaviour, Behaviour
-from simclick.world.law import ClickLaw
+from simclick.world.law import ClickLaw, TruePage
 from simclick.world.truth import World
 
 
@@ -76,6 +77,33 @@ class Surface:
         if self.page.fold is not None:
             law = replace(law, look=law.look * self.page.visible)
         return replace(law, look=law.look * (pair >= 0)) if (pair[:, -1] < 0).any() else law
+
+    @cached_property
+    def _probe(self) -> ClickLaw:
+        """The law on two plain pages: one of middling items, and one of wholly attractive ones."""
+        attractiveness = np.repeat([[0.5], [1.0]], self.page.size, axis=1)
+        plain = np.zeros(attractiveness.shape, bool)
+        return self.behaviour.checked_law(TruePage(attractiveness, np.full(plain.shape, 0.5), plain))
+
+    @property
+    def click_if_relevant(self) -> Floats:
+        """[slots] The chance that a wholly attractive item is clicked once examined: 1, but for trust bias."""
+        return np.asarray(self._probe.click[1])
+
+    @property
+    def prominence(self) -> Floats:
+        """[slots] The chance of a click on a wholly attractive item at each rank, among middling ones.
+
+        It is examination, or under trust bias alpha + beta. The best page puts its items in this order.
+        """
+        # Rounded, so that ranks which are equal but for rounding error stay in their own order.
+        return np.round(self._probe.examination[0] * self.click_if_relevant * self.page.visible, 12)
+
+    @property
+    def position_based(self) -> bool:
+        """Whether the chance of a click is attractiveness times a declared curve by rank."""
+        declared = "examination" in self.behaviour.parameters(self.page.size)
+        return declared and np.allclose(self._probe.click, [[0.5], [1.0]])
 
     def relevance(self, world: World, pair: Ints, user: Ints) -> Floats:
         """True relevance of each pair to each user; the arguments broadcast."""

@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import TypeAdapter, ValidationError
 
 from simclick.core.arrays import Floats
 from simclick.core.settings import Probability
@@ -54,31 +55,67 @@ class Behaviour(Plugin):
 
 
 AnyBehaviour = Annotated[Behaviour, Named(("behaviour",), default="pbm")]
+Given: TypeAlias = Behaviour | type[Behaviour] | Mapping[str, Any] | str
 
 
-def _law(behaviour: Behaviour, attractiveness: ArrayLike, satisfaction: ArrayLike, marks: ArrayLike) -> ClickLaw:
-    given = np.atleast_2d(np.asarray(attractiveness, float)), np.asarray(satisfaction, float)
+def _law(behaviour: Given, attractiveness: ArrayLike, satisfaction: ArrayLike, marks: ArrayLike) -> ClickLaw:
+    try:
+        users = TypeAdapter[Behaviour](AnyBehaviour).validate_python(behaviour)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, ("behaviour", *first["loc"])))
+        raise InputError(f"{place}: {first['msg'].removeprefix('Value error, ')}") from None
+    try:
+        given = np.atleast_2d(np.asarray(attractiveness, float)), np.asarray(satisfaction, float)
+        page = TruePage(*(np.broadcast_to(part, given[0].shape) for part in (*given, np.asarray(marks, bool))))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"attractiveness, satisfaction and conspicuous must be numbers by rank: {error}") from None
+    if given[0].ndim > 2 or not given[0].size:
+        raise InputError(f"attractiveness must be [slots] or [pages, slots], not of shape {np.shape(attractiveness)}")
     if not all(((chance >= 0) & (chance <= 1)).all() for chance in given):
         raise InputError("attractiveness and satisfaction must lie between 0 and 1")
-    return behaviour.checked_law(TruePage(*np.broadcast_arrays(*given, np.asarray(marks, bool))))
+    return users.checked_law(page)
 
 
 def click_probabilities(
-    behaviour: Behaviour,
-    attractiveness: ArrayLike,
-    satisfaction: ArrayLike = 0.6,
-    conspicuous: ArrayLike = False,
+    behaviour: Given, attractiveness: ArrayLike, satisfaction: ArrayLike = 0.6, conspicuous: ArrayLike = False
 ) -> Floats:
-    """The exact chance of a click at each rank, for one page [slots] or several [pages, slots]."""
+    """The exact chance of a click at each rank, whatever happens at the others. ``Environment`` samples clicks.
+
+    Args:
+        behaviour: As in a scenario: a name, a mapping with ``type``, a class or an instance.
+        attractiveness: P(click | examined) of each item, as [slots] for one page or [pages, slots].
+        satisfaction: P(satisfied | click), which DBN users act on. It broadcasts to ``attractiveness``.
+        conspicuous: Which items stand out. It broadcasts too.
+
+    Returns:
+        Probabilities in the shape of ``attractiveness``.
+
+    Example:
+        >>> simclick.click_probabilities("cascade", [0.8, 0.5, 0.2]).round(3).tolist()
+        [0.8, 0.1, 0.02]
+    """
     return _law(behaviour, attractiveness, satisfaction, conspicuous).clicks.reshape(np.shape(attractiveness))
 
 
 def examination_probabilities(
-    behaviour: Behaviour,
-    attractiveness: ArrayLike,
-    satisfaction: ArrayLike = 0.6,
-    conspicuous: ArrayLike = False,
+    behaviour: Given, attractiveness: ArrayLike, satisfaction: ArrayLike = 0.6, conspicuous: ArrayLike = False
 ) -> Floats:
-    """The exact chance that each rank is examined, for one page [slots] or several [pages, slots]."""
+    """The exact chance that each rank is examined, whatever happens at the others.
+
+    Args:
+        behaviour: As in a scenario: a name, a mapping with ``type``, a class or an instance.
+        attractiveness: P(click | examined) of each item, as [slots] for one page or [pages, slots].
+        satisfaction: P(satisfied | click), which DBN users act on. It broadcasts to ``attractiveness``.
+        conspicuous: Which items stand out. It broadcasts too.
+
+    Returns:
+        Probabilities in the shape of ``attractiveness``.
+
+    Example:
+        >>> users = {"type": "dcm", "continue_after_click": [0.6, 0.4, 0.2]}
+        >>> simclick.examination_probabilities(users, [0.8, 0.5, 0.2]).round(3).tolist()
+        [1.0, 0.68, 0.476]
+    """
     law = _law(behaviour, attractiveness, satisfaction, conspicuous)
     return law.examination.reshape(np.shape(attractiveness)).copy()
