@@ -23,7 +23,7 @@ from pydantic_core import core_schema
 from simclick.core.settings import Settings, fault, walk
 from simclick.errors import InputError, PluginError, SimclickError, suggest
 
-_PACKAGES = ("simclick.estimators", "simclick.rankers", "simclick.policies", "simclick.evaluation", "simclick.world")
+_PACKAGES = ("estimators", "rankers", "policies", "evaluation", "world", "scoring.metrics")
 _registry: dict[str, dict[str, "type[Plugin]"]] = defaultdict(dict)
 
 
@@ -73,7 +73,7 @@ def register(plugin: type[AnyPlugin]) -> type[AnyPlugin]:
 
 @functools.cache
 def _import_built_ins() -> None:
-    for package in map(importlib.import_module, _PACKAGES):
+    for package in (importlib.import_module(f"simclick.{name}") for name in _PACKAGES):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
 

@@ -105,7 +105,7 @@ class Candidate:
         if isinstance(self.scorer, UnsupportedError):
             return {}
         with blame(self.ranker):
-            live, own = (true_values(self.recorder.panels, s) for s in (self.site.models[0].scorer, self.scorer))
+            live, own = (true_values(self.recorder.truth, s) for s in (self.site.models[0].scorer, self.scorer))
         return {
             target: (base, 0.0 if abs(value - base) < _ROUNDING else value - base)
             for target, base in live.items()

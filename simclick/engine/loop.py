@@ -67,7 +67,7 @@ class Simulation:
         keep_pages = keep_pages or needs_pages(self._readers) or bool(self.audience.users and run.estimators)
         self.ledger = Ledger(log, world.catalog.item, len(world.catalog.items), keep_pages, log_seen, writer)
         self.site = Site(conditions, self._first_models(conditions), log.interventions)
-        self.recorder = Recorder(self.site, self.ledger, self.audience, run.estimators)
+        self.recorder = Recorder(self.site, self.ledger, self.audience, run.estimators, setup.metrics)
         self.launch = Launch(self.recorder, setup, run.arm, run.evaluate, run.replicate)
         parts = self.site, self.audience, self.ledger, microseconds(self.loop.horizon)
         self.driver = BatchDriver(*parts) if setup.engine == "batch" else PerUserDriver(self.env, *parts)

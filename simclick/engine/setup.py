@@ -16,6 +16,7 @@ from simclick.evaluation.settings import Evaluate
 from simclick.policies.base import AnyPolicy, Greedy
 from simclick.rankers.base import AnyRanker, Ranker
 from simclick.rankers.fixed import Incumbent
+from simclick.scoring.metrics.selection import Metrics
 from simclick.world.audience import Traffic, Users
 from simclick.world.behaviours.base import AnyBehaviour
 from simclick.world.behaviours.pbm import PositionBased
@@ -129,6 +130,9 @@ class Setup(Settings):
         InversePropensity(),
     )
     """Each is run on every arm's log at the end of each cycle, and scored against the truth."""
+    metrics: Metrics = ()
+    """What the summary and figures show: columns of `cycles`, and metrics to add to it, such as `err@10`. By default
+    nDCG, clicks and the Ginis."""
     evaluate: Evaluate | None = None
     """Judge candidate rankers against the live one, and record each verdict beside the truth."""
     save_log: bool = False

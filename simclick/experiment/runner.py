@@ -152,7 +152,7 @@ def _gather(plan: Experiment, tables: Mapping[Task, Mapping[str, pl.DataFrame]])
         if name in schema.OPTIONAL and not any(map(len, parts)):
             continue
         source = pl.Series(np.repeat(np.arange(len(tasks)), [len(part) for part in parts]))
-        columns = [labels[source], pl.concat([empty, *parts])]
+        columns = [labels[source], pl.concat([empty, *parts], how="diagonal")]
         if plan.scenario.sweep:
             columns.append(swept[point_of_task.gather(source)])
         gathered[name] = pl.DataFrame([column for frame in columns for column in frame]).rechunk()

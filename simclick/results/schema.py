@@ -167,6 +167,15 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
 }
 """Each table also has `arm`, `replicate`, and a column for each key of the sweep."""
 
+STANDARD_METRICS = (
+    "clicks_per_session",
+    *(column for column, (dtype, _) in COLUMNS["cycles"].items() if dtype.is_numeric() and column not in _CYCLE),
+)
+"""What every run measures: the numeric columns of ``cycles``, and one ratio of them."""
+
+HELD_OUT = "test_"
+"""The start of the name of a column that repeats another on held-out queries."""
+
 OPTIONAL = (
     "limits",
     "diagnostics",
@@ -177,12 +186,17 @@ OPTIONAL = (
 
 
 def conform(name: str, frame: pl.DataFrame) -> pl.DataFrame:
-    """The table's columns in order and with their types, null where the frame lacks them."""
-    if unknown := set(frame.columns) - set(COLUMNS[name]):
-        raise KeyError(f"{name} has no column {min(unknown)}")
-    filled = frame.with_columns(pl.lit(None).alias(column) for column in COLUMNS[name] if column not in frame)
-    return filled.select(pl.col(column).cast(kind) for column, (kind, _) in COLUMNS[name].items())
+    """The table's columns in order and with their types, null where the frame lacks them.
+
+    Only ``cycles`` can have more: those of the scenario's own metrics, which come last.
+    """
+    types = {column: dtype for column, (dtype, _) in COLUMNS[name].items()}
+    if (added := [column for column in frame.columns if column not in types]) and name != "cycles":
+        raise KeyError(f"{name} has no column {added[0]}")
+    types |= dict.fromkeys(added, _REAL)
+    filled = frame.with_columns(pl.lit(None).alias(column) for column in types if column not in frame)
+    return filled.select(pl.col(column).cast(dtype) for column, dtype in types.items())
 
 
 def empty(name: str) -> pl.DataFrame:
-    return pl.DataFrame(schema={column: kind for column, (kind, _) in COLUMNS[name].items()})
+    return pl.DataFrame(schema={column: dtype for column, (dtype, _) in COLUMNS[name].items()})

@@ -9,7 +9,7 @@ from simclick.core.settings import Settings
 from simclick.plugins import Plugin, registered
 from simclick.scenario.schema import Scenario
 
-KINDS = ("world", "behaviour", "ranker", "policy", "estimator", "method", "event")
+KINDS = ("world", "behaviour", "ranker", "policy", "estimator", "method", "event", "metric")
 _NUMBER_AS_TEXT = r"^[-+]?[0-9_.]+([eE][-+]?[0-9]+)? ?%?$"
 
 

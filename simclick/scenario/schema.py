@@ -16,14 +16,9 @@ from simclick.policies.sampling import Thompson
 from simclick.policies.uniform import Swap
 from simclick.rankers.fixed import Incumbent, TrueRelevance
 from simclick.rankers.table import TableRanker
-from simclick.results.schema import COLUMNS
 from simclick.world.events import ChangePolicy, Redesign
 
 _REFERENCES = {"incumbent": Incumbent, "oracle": TrueRelevance}
-_METRICS = [
-    "clicks_per_session",
-    *(name for name, (kind, _) in COLUMNS["cycles"].items() if kind.is_numeric()),
-]
 
 
 def _dotted_keys(sweep: Any) -> Any:
@@ -53,8 +48,6 @@ class Scenario(Setup):
     """Add arms named `incumbent` and `oracle` where no arm has that ranker."""
     sweep: Annotated[dict[Any, Any], BeforeValidator(_dotted_keys)] = {}
     """Dotted keys, each with a list of values or a mapping of labels to values. Every combination is run."""
-    metrics: tuple[str, ...] = ()
-    """The columns of `cycles` that the summary and figures show; by default nDCG, clicks and the Ginis."""
     memory_limit_gb: Annotated[NonNegative, Field(gt=0)] = 16
     """A scenario that would need more memory than this is refused."""
 
@@ -91,8 +84,6 @@ class Scenario(Setup):
         for index, label in enumerate(labels):
             if label in labels[:index]:
                 raise fault(("estimators", index), f'two estimators are called "{label}"; give one a "name"')
-        for index, metric in enumerate(self.metrics):
-            check(("metrics", index), metric, _METRICS, "metric")
         segments = [surface.name for surface in self.surfaces]
         for location, part in walk(self):
             if isinstance(part, Policy) and isinstance(part.share, dict):

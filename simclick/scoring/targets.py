@@ -1,14 +1,14 @@
-"""The true values that judging methods aim at, for a ranker's first pages without exploration."""
+"""The true values that evaluation methods aim at, for a ranker's first pages without exploration."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from simclick.core.arrays import Floats, ratio
+from simclick.core.arrays import Floats
 from simclick.core.statistics import dcg
 from simclick.ranking import Scorer
-from simclick.scoring.panel import JudgedPages
+from simclick.scoring.metrics.quality import NDCG
+from simclick.scoring.truth import Truth
 from simclick.world.law import ClickLaw
 
 
@@ -18,23 +18,16 @@ def success(law: ClickLaw) -> Floats:
     return np.asarray((until_satisfied.clicks * law.satisfied).sum(axis=1))
 
 
-def true_values(panels: Sequence[JudgedPages], scorer: Scorer) -> dict[str, float | None]:
+def true_values(truth: Truth, scorer: Scorer) -> dict[str, float | None]:
     """Each target's mean over traffic, without sessions that have nothing to show (for nDCG, no gain)."""
-    parts = []
-    for panel in panels:
-        world, page, user = panel.world, panel.first_page(scorer), panel.user[:, None]
-        law, shown = panel.surface.law(world, page, panel.user), page >= 0
-        values = {
-            "clicks_per_page": law.clicks.sum(axis=1),
-            "success": success(law),
-            "ndcg": ratio(dcg(panel.gain(page, user)), panel.ideal_dcg),
-            "attractiveness_dcg": dcg(world.attractiveness_for(page, user) * shown),
-            "relevance_dcg": dcg(panel.surface.relevance(world, page, user) * shown),
-        }
-        parts.append({name: (value, panel.weight * (shown[:, 0] | (name == "ndcg"))) for name, value in values.items()})
-    means: dict[str, float | None] = {}
-    for name in parts[0]:
-        value, weight = np.concatenate([part[name] for part in parts], axis=1)
-        counted = ~np.isnan(value) & (weight > 0)
-        means[name] = float(np.average(value[counted], weights=weight[counted])) if counted.any() else None
-    return means
+    ranking = truth.rank(scorer)
+    page, shown = ranking.page, ranking.page >= 0
+    values = {
+        "clicks_per_page": ranking.clicks.sum(axis=1),
+        "success": np.concatenate([success(law) for law in ranking.laws]),
+        "attractiveness_dcg": dcg(truth.world.attractiveness_for(page, truth.user[:, None]) * shown),
+        "relevance_dcg": dcg(truth.relevance(page)),
+    }
+    means = {name: truth.mean(np.where(shown[:, 0], value, np.nan)) for name, value in values.items()}
+    means["ndcg"] = truth.mean(NDCG().of(truth, ranking))
+    return {name: None if np.isnan(mean) else mean for name, mean in means.items()}

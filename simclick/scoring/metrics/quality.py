@@ -1,0 +1,151 @@
+"""The quality of a ranking, by the measures of information retrieval."""
+
+from abc import abstractmethod
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from simclick.core.arrays import Bools, Floats, ratio, sum_by
+from simclick.core.settings import Count, NonNegative
+from simclick.core.statistics import dcg
+from simclick.plugins import register
+from simclick.ranking import Lists
+from simclick.scoring.metrics.base import Exposure, Metric
+from simclick.scoring.truth import Ranking, Truth
+
+_Gain = Annotated[NonNegative, Field(gt=0)]
+
+
+class AtCutoff(Metric):
+    """A measure of each request's ranking, down to some rank."""
+
+    cutoff: Annotated[Count, Field(le=1000)] | None = None
+    """The last rank that counts, which may lie beyond the page; by default the page size."""
+
+    def measure(self, truth: Truth, ranking: Ranking, exposure: Exposure) -> Floats:
+        return self.of(truth, ranking)
+
+    @abstractmethod
+    def of(self, truth: Truth, ranking: Ranking) -> Floats:
+        """[requests]"""
+
+    def gains(self, truth: Truth, lists: Lists) -> Floats:
+        """[requests, ranks] Down to the cutoff, or to the end of the longest list."""
+        if self.cutoff is None:
+            return truth.gain(lists.top(truth.slots)) * truth.on_page
+        return truth.gain(lists.top(min(self.cutoff, int(lists.length.max(initial=1)))))
+
+
+class Binary(AtCutoff):
+    """A measure for which an item is relevant or is not."""
+
+    min_gain: _Gain | None = None
+    """An item is relevant from this gain up. By default from any grade above 0; in a world without grades, from the
+    mean true relevance of all launched pairs."""
+
+    def relevant(self, truth: Truth, gain: Floats) -> Bools:
+        least = self.min_gain or (0 if truth.graded else truth.mean_gain)
+        return (gain > 0) & (gain >= least * (1 - 1e-9))
+
+
+@register
+class DCG(AtCutoff):
+    """Discounted cumulative gain: the sum of gain / log2(rank + 1).
+
+    The gain is the world's `gain` where it has grades, by default 2^grade - 1, and otherwise true relevance.
+    """
+
+    type: Literal["dcg"] = "dcg"
+
+    def of(self, truth: Truth, ranking: Ranking) -> Floats:
+        return dcg(self.gains(truth, ranking.lists))
+
+
+@register
+class NDCG(AtCutoff):
+    """Normalised DCG (Järvelin and Kekäläinen 2002): as a share of the best that all launched items allow.
+
+    Queries with no gain are left out.
+    """
+
+    type: Literal["ndcg"] = "ndcg"
+
+    def of(self, truth: Truth, ranking: Ranking) -> Floats:
+        return ratio(dcg(self.gains(truth, ranking.lists)), dcg(self.gains(truth, truth.ideal)))
+
+
+@register
+class ExpectedReciprocalRank(AtCutoff):
+    """Expected reciprocal rank (Chapelle et al. 2009): the mean of 1 / rank where a reader from the top stops.
+
+    The chance of stopping at an item is gain / (max_gain + 1), which is the paper's (2^grade - 1) / 2^max_grade. In a
+    world without grades it is true relevance.
+    """
+
+    type: Literal["err"] = "err"
+    max_gain: _Gain | None = None
+    """The gain of the top of the scale, such as 15 for grades 0 to 4; by default the world's highest."""
+
+    def of(self, truth: Truth, ranking: Ranking) -> Floats:
+        stop = self.gains(truth, ranking.lists)
+        if truth.graded:
+            highest = float(truth.gain(np.arange(truth.world.catalog.pairs)).max())
+            if self.max_gain and self.max_gain < highest:
+                raise ValueError(f"max_gain is {self.max_gain:g}, but the world has a gain of {highest:g}")
+            stop = stop / ((self.max_gain or highest) + 1)
+        elif self.max_gain:
+            raise ValueError("max_gain applies only where gains come from grades")
+        reach = np.cumprod(np.column_stack([np.ones(len(stop)), 1 - stop[:, :-1]]), axis=1)
+        return np.asarray((reach * stop / _ranks(stop)).sum(axis=1))
+
+
+@register
+class ReciprocalRank(Binary):
+    """Mean reciprocal rank: 1 / the rank of the first relevant item, and 0 if none is within the cutoff."""
+
+    type: Literal["mrr"] = "mrr"
+
+    def of(self, truth: Truth, ranking: Ranking) -> Floats:
+        hit = self.relevant(truth, self.gains(truth, ranking.lists))
+        return np.asarray((hit / _ranks(hit)).max(axis=1))
+
+
+@register
+class AveragePrecision(Binary):
+    """Mean average precision: the sum of the precision at each relevant rank, over the number of relevant items.
+
+    That number counts all launched items, beyond the cutoff too, as trec_eval does. Queries with none are left out.
+    """
+
+    type: Literal["map"] = "map"
+
+    def of(self, truth: Truth, ranking: Ranking) -> Floats:
+        hit = self.relevant(truth, self.gains(truth, ranking.lists))
+        relevant = sum_by(truth.ideal.row, self.relevant(truth, truth.gain_along(truth.ideal)), len(truth))
+        return ratio((hit * hit.cumsum(axis=1) / _ranks(hit)).sum(axis=1), relevant)
+
+
+@register
+class Precision(Binary):
+    """The share of the ranks down to the cutoff that hold a relevant item. An empty rank counts against it."""
+
+    type: Literal["precision"] = "precision"
+
+    def of(self, truth: Truth, ranking: Ranking) -> Floats:
+        hit = self.relevant(truth, self.gains(truth, ranking.lists))
+        return np.asarray(hit.sum(axis=1) / (self.cutoff or truth.on_page.sum(axis=1)))
+
+
+class RelevantRank(Metric):
+    """The mean rank of relevant items among all candidates, weighted by gain."""
+
+    type: Literal["relevant_rank"] = "relevant_rank"
+
+    def measure(self, truth: Truth, ranking: Ranking, exposure: Exposure) -> Floats:
+        lists, gain = ranking.lists, truth.gain_along(ranking.lists)
+        return ratio(sum_by(lists.row, gain * (lists.position + 1), len(truth)), sum_by(lists.row, gain, len(truth)))
+
+
+def _ranks(values: Floats | Bools) -> Floats:
+    return np.arange(1.0, values.shape[1] + 1)

@@ -1,0 +1,218 @@
+"""The requests on which a ranker is scored, free of sampling noise, and the rankings that it gives them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, frozen, ratio
+from simclick.ranking import Context, Lists, Scorer, Scores, rank
+from simclick.scoring.estimands import TrueScorer
+from simclick.world.audience import Audience
+from simclick.world.law import ClickLaw
+from simclick.world.surface import Surface
+from simclick.world.truth import World
+
+_MOST_SCORES = 1_000_000
+"""With returning users, each segment has as many as can have all their pairs scored within this number."""
+
+
+class Truth:
+    """What a `Metric` knows of the world: every request that can arrive, and what is relevant to it.
+
+    There is one *request* for each query in each segment. With returning users there is one for each user too, up
+    to a million scores a segment. Arrays of pairs are [requests] or [requests, ranks], with -1 for an empty slot.
+
+    Example:
+        >>> class OracleTop(simclick.Metric):
+        ...     def measure(self, truth, ranking, exposure):
+        ...         return truth.mean(truth.relevance(truth.oracle.top(1)[:, 0]))
+        >>> world = {"type": "explicit", "queries": {"boots": {"a": 0.2, "b": 0.6}}}
+        >>> results = simclick.run({"world": world, "metrics": [OracleTop], "replicates": 1, "loop": {"cycles": 1}})
+        >>> results.cycles["OracleTop"][0]
+        0.6
+    """
+
+    world: World
+    """The truth by pair (`attractiveness`, `satisfaction`, `gain`), and the `catalog`."""
+    query: Ints
+    """[requests] Index into `world.catalog.queries`."""
+    user: Ints
+    """[requests] The returning user's number from 0, or -1 where users do not return."""
+    segment: Ints
+    """[requests] Index into the scenario's `segments`."""
+    weight: Floats
+    """[requests] The share of all traffic; 0 for held-out queries."""
+
+    def __init__(self, world: World, surfaces: Sequence[Surface], audience: Audience) -> None:
+        self.world, self.surfaces = world, surfaces
+        self._segments: list[tuple[int, slice]] = []
+        columns, start = [], 0
+        for segment in range(len(surfaces)):
+            queries, users, share = _requesters(world, audience, segment)
+            if size := len(queries) * len(users):
+                each = [segment, len(users), share / len(users)]
+                columns.append([np.tile(queries, len(users)), users.repeat(len(queries))])
+                columns[-1] += [np.full(size, value) for value in each]
+                self._segments.append((segment, slice(start, start := start + size)))
+        self.query, self.user, self.segment, self.users_in_segment, self._share = (
+            frozen(np.concatenate(column)) for column in zip(*columns, strict=True)
+        )
+        self.weight = frozen(self._share * world.traffic[self.query])
+        page_size = np.array([surface.page.size for surface in surfaces])[self.segment]
+        self.slots = int(page_size.max())
+        self.on_page = np.arange(self.slots) < page_size[:, None]
+
+    def __len__(self) -> int:
+        return len(self.query)
+
+    @property
+    def graded(self) -> bool:
+        """Whether `gain` comes from grades. If not, it is true relevance."""
+        tastes = self.world.tastes
+        return self.world.gain is not None and not (tastes is not None and tastes.reorder)
+
+    def relevance(self, pairs: Ints, request: Ints | slice = slice(None)) -> Floats:
+        """True relevance: P(click | examined), times P(satisfied | click) for users who stop when satisfied.
+
+        Args:
+            pairs: [requests] or [requests, ranks]. An empty slot has relevance 0.
+            request: The request of each row of `pairs`, if they are not all the requests in order.
+        """
+        user, values = self.user[request], np.zeros(pairs.shape)
+        for segment, _ in self._segments:
+            here = self.segment[request] == segment if len(self._segments) > 1 else slice(None)
+            values[here] = self.surfaces[segment].relevance(self.world, pairs[here].T, user[here]).T
+        return values * (pairs >= 0)
+
+    def gain(self, pairs: Ints, request: Ints | slice = slice(None)) -> Floats:
+        """As `relevance`, but the gain in DCG: by default 2^grade - 1 where `graded`, and else true relevance."""
+        if self.world.gain is None or not self.graded:
+            return self.relevance(pairs, request)
+        return self.world.gain[pairs] * (pairs >= 0)
+
+    def gain_along(self, lists: Lists) -> Floats:
+        """[entries] The gain of every entry of a list for each request."""
+        return self.gain(lists.pair[lists.entries], lists.row)
+
+    @cached_property
+    def mean_gain(self) -> float:
+        return float(ratio(self.gain_along(self.ideal).sum(), self.ideal.length.sum()))
+
+    def mean(self, values: ArrayLike, held_out: bool = False) -> float:
+        """The mean of [requests] values, weighted by traffic, or else equally over the held-out queries.
+
+        NaN values are left out. With nothing left, the mean is NaN.
+        """
+        value = np.asarray(values, float)
+        if value.shape != (len(self),):
+            raise ValueError(f"the values have shape {value.shape}; one for each request is ({len(self)},)")
+        weight = self._share * self.world.held_out[self.query] if held_out else self.weight
+        counted = ~np.isnan(value) & (weight > 0)
+        return float(np.average(value[counted], weights=weight[counted])) if counted.any() else np.nan
+
+    @cached_property
+    def oracle(self) -> "Ranking":
+        """The oracle's ranking of the candidates that are available."""
+        return self.rank(TrueScorer(self.world, self.surfaces))
+
+    @cached_property
+    def incumbent(self) -> "Ranking":
+        """The ranking of the ranker that was live at the start."""
+        return self.rank(Scores(self.world.catalog.incumbent))
+
+    @cached_property
+    def ideal(self) -> Lists:
+        """By gain, over every item that has been launched, whether or not the candidate generator finds it."""
+        return self._lists(_Gain(self), replace(self.world.catalog, available=self.world.exists))
+
+    def rank(self, scorer: Scorer) -> "Ranking":
+        return Ranking(self, self._lists(scorer, self.world.catalog))
+
+    def _lists(self, scorer: Scorer, catalog: Catalog) -> Lists:
+        parts = [
+            rank(scorer, catalog, self.query[here], self.user[here], segment)
+            if scorer.personal
+            else rank(scorer, catalog, segment=segment).take(self.query[here])
+            for segment, here in self._segments
+        ]
+        offsets = np.cumsum([0, *(len(part.pair) for part in parts[:-1])])
+        columns = [(p.pair, p.score, p.start + offset, p.length) for p, offset in zip(parts, offsets, strict=True)]
+        pair, score, start, length = map(np.concatenate, zip(*columns, strict=True))
+        return Lists(pair, score, None, start, length)
+
+    def laws(self, page: Ints) -> list[ClickLaw]:
+        """The click law of each segment's part of [requests, slots] pages."""
+        surfaces = [(self.surfaces[segment], here) for segment, here in self._segments]
+        return [each.law(self.world, page[here, : each.page.size], self.user[here]) for each, here in surfaces]
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """How one ranker orders the candidates of each request of a `Truth`, without exploration.
+
+    Example:
+        >>> class ExpectedClicks(simclick.Metric):
+        ...     def measure(self, truth, ranking, exposure):
+        ...         return ranking.clicks.sum(axis=1)
+        >>> world = {"type": "explicit", "queries": {"boots": {"a": 0.2, "b": 0.6}}}
+        >>> results = simclick.run({"world": world, "metrics": [ExpectedClicks], "loop": {"cycles": 1}})
+        >>> results.cycles["ExpectedClicks"][0]  # 0.2 / 1 + 0.6 / 2
+        0.5
+    """
+
+    truth: Truth
+    lists: Lists
+
+    def top(self, cutoff: int | None = None) -> Ints:
+        """[requests, cutoff] The first pairs of each ranking, whatever the page size; by default its first page."""
+        return self.page if cutoff is None else self.lists.top(cutoff)
+
+    @cached_property
+    def page(self) -> Ints:
+        """[requests, slots] The first pages as they are shown, and -1 where a page is short."""
+        return frozen(np.where(self.truth.on_page, self.lists.top(self.truth.slots), -1))
+
+    @cached_property
+    def laws(self) -> list[ClickLaw]:
+        return self.truth.laws(self.page)
+
+    @cached_property
+    def examination(self) -> Floats:
+        """[requests, slots] The chance that each slot of `page` is examined."""
+        return self._padded([law.examination for law in self.laws])
+
+    @cached_property
+    def clicks(self) -> Floats:
+        """[requests, slots] The chance that it is clicked."""
+        return self._padded([law.clicks for law in self.laws])
+
+    def _padded(self, parts: list[Floats]) -> Floats:
+        return frozen(np.concatenate([np.pad(p, ((0, 0), (0, self.truth.slots - p.shape[1]))) for p in parts]))
+
+
+class _Gain(Scorer):
+    def __init__(self, truth: Truth) -> None:
+        self._truth, self.personal = truth, truth.world.tastes is not None
+
+    def score(self, pairs: Ints, context: Context) -> Floats:
+        truth = self._truth
+        if truth.graded:
+            return truth.gain(pairs)
+        return truth.surfaces[context.segment].relevance(truth.world, pairs, context.user)
+
+
+def _requesters(world: World, audience: Audience, segment: int) -> tuple[Ints, Ints, float]:
+    """A segment's queries and users, and its share of those queries' traffic."""
+    queries, users = np.arange(len(world.traffic)), np.arange(audience.users)
+    share = float(audience.shares[segment])
+    if audience.segment_of_query is not None:
+        queries, share = queries[audience.segment_of_query == segment], 1.0
+    elif audience.users:
+        users = users[audience.segment_of_user == segment]
+        share = len(users) / audience.users
+    most = max(2, _MOST_SCORES // world.catalog.pairs)
+    return queries, users[:most] if audience.users else np.array([-1]), share
