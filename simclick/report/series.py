@@ -13,7 +13,8 @@ from simclick.report import style
 from simclick.report.canvas import Canvas
 from simclick.results import Results
 from simclick.results.display import printable
-from simclick.results.summary import HEADLINE, label, mean_interval, with_rates
+from simclick.results.schema import STANDARD_METRICS
+from simclick.results.summary import by_metric, label, mean_interval, metric_title
 
 MOST_PANELS = 9
 _Each = TypeVar("_Each")
@@ -26,17 +27,17 @@ def means(table: pl.DataFrame, by: Sequence[str], value: str) -> pl.DataFrame:
 
 def metric_means(results: Results, metrics: Sequence[str]) -> pl.DataFrame:
     """``means`` of columns of ``cycles``, by sweep point, metric, arm and cycle, without those never measured."""
-    keys = [*results.sweep, "arm", "cycle"]
-    wide = with_rates(results.cycles).select(
-        *keys, *(pl.col(name).cast(pl.Float64).alias(f" {name}") for name in metrics)
-    )
-    long = wide.unpivot(index=keys, variable_name="metric").with_columns(pl.col("metric").str.strip_chars())
+    long = by_metric(results.cycles, [*results.sweep, "arm", "cycle"], metrics)
     table = means(long, [*results.sweep, "metric", "arm", "cycle"], "value")
     return table.filter(pl.col("mean").is_not_null().any().over("metric"))
 
 
-def metric_name(metric: str) -> str:
-    return HEADLINE.get(metric, metric.replace("_gini", " Gini").replace("_", " "))
+def metric_name(results: Results, metric: str) -> str:
+    """For an axis or a title. A column that a plug-in added keeps its name as it is."""
+    title = metric_title(results.cycles, metric)
+    if metric in STANDARD_METRICS:
+        title = "true nDCG" if title == "nDCG" else title.replace("_gini", " Gini").replace("_", " ")
+    return title if title == metric and metric not in STANDARD_METRICS else title[0].upper() + title[1:]
 
 
 def evenly(values: Sequence[_Each], most: int) -> list[_Each]:
@@ -169,7 +170,7 @@ def metric_panels(results: Results, table: pl.DataFrame) -> tuple[list[tuple[str
     shown, found = evenly(every, MOST_PANELS if len(metrics) == 1 else 3), []
     for metric in metrics:
         for point in shown:
-            title = ", ".join(filter(None, [metric_name(metric) * (len(metrics) > 1), str(point)]))
+            title = ", ".join(filter(None, [metric_name(results, metric) * (len(metrics) > 1), str(point)]))
             found.append((title, point.of(table).filter(metric=metric)))
     return found, some_of(len(shown), len(every), "sweep points")
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from simclick.errors import InputError, suggest
+from simclick.errors import InputError
 from simclick.results import comparison, launch, summary
 from simclick.results.comparison_table import comparison_table
 from simclick.results.display import PrintedTable, notebook_html, printable
@@ -127,13 +127,13 @@ class Results(SavedTables):
         """The traffic that each method needs for 80% power, its ratio to an A/B test's, and false positives."""
         return _present(launch.sensitivity(self.tables, self.sweep), "sensitivity", "evaluate.sensitivity")
 
-    def _metrics(self, chosen: Sequence[str] | None) -> list[str]:
-        chosen = [chosen] if isinstance(chosen, str) else chosen or self.manifest["scenario"]["metrics"]
-        known = ["clicks_per_session", *(name for name, kind in self.cycles.schema.items() if kind.is_numeric())]
-        for name in chosen or ():
-            if name not in known:
-                raise InputError(f'unknown metric "{name}"; {suggest(name, known)}')
-        return list(chosen or summary.HEADLINE)
+    @property
+    def metrics(self) -> list[str]:
+        """The columns of ``cycles`` that the scenario's ``metrics`` key asks for, held-out ones first."""
+        return summary.named_metrics(self.cycles, self.manifest["scenario"])
+
+    def _metrics(self, chosen: Sequence[str] | None) -> Sequence[str]:
+        return [chosen] if isinstance(chosen, str) else chosen or self.metrics
 
     def _overview(self) -> list[PrintedTable]:
         rehearsal = (make(self.tables, self.sweep) for make in (launch.verdicts, launch.gates, launch.sensitivity))

@@ -35,11 +35,11 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
             "weighted by query traffic. Queries with no gain are left out.",
         ),
         "impression_gini": (_REAL, "Gini of times shown, within the cycle and over the whole catalogue."),
-        "exposure_gini": (_REAL, "The same, of expected examinations."),
-        "popularity_gini": (_REAL, "The same, of clicks."),
+        "exposure_gini": (_REAL, "Gini of expected examinations, within the cycle and over the whole catalogue."),
+        "popularity_gini": (_REAL, "Gini of clicks, within the cycle and over the whole catalogue."),
         "test_ndcg": (_REAL, "True nDCG on held-out queries, weighted equally."),
         "relevant_rank": (_REAL, "The mean rank of relevant items among all candidates, weighted by gain."),
-        "test_relevant_rank": (_REAL, "The same, on held-out queries."),
+        "test_relevant_rank": (_REAL, "The mean rank of relevant items on held-out queries, weighted by gain."),
         "regret": (
             _REAL,
             "Examination times true relevance, summed over the first page: the oracle's less the live "
@@ -56,9 +56,9 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         ),
         "catalogue_coverage": (_REAL, "The share of the catalogue shown at least once in the cycle."),
         "shown_breadth": (_REAL, "With `users`: the effective number of topics on a user's first page."),
-        "taste_breadth": (_REAL, "The same, on the page that would suit the user best."),
+        "taste_breadth": (_REAL, "With `users`: the effective number of topics on the page that suits a user best."),
         "user_similarity": (_REAL, "With `users`: the share of a first page that two users have in common."),
-        "taste_similarity": (_REAL, "The same, for the pages that would suit them best."),
+        "taste_similarity": (_REAL, "With `users`: the share that the pages which suit two users best have in common."),
         "unexplored": (
             _REAL,
             "The share of the oracle's first page with under 10 expected examinations so far.",

@@ -1,18 +1,45 @@
 """Means over replicates with their intervals, and paired differences between arms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
+from simclick.errors import InputError, suggest
 from simclick.results.display import PrintedTable, with_margin
+from simclick.results.schema import COLUMNS, HELD_OUT
 
-HEADLINE = {
+_HEADLINE = {
     "ndcg": "nDCG",
-    "test_ndcg": "held-out nDCG",
     "clicks_per_session": "clicks/session",
     "exposure_gini": "exposure Gini",
     "popularity_gini": "popularity Gini",
 }
+
+
+def named_metrics(cycles: pl.DataFrame, scenario: Mapping[str, Any]) -> list[str]:
+    """The columns that a saved scenario's ``metrics`` asks for: those it names, then all that its plug-ins added."""
+    labels = {"arm", "replicate", *scenario["sweep"], *COLUMNS["cycles"]}
+    names = [entry if isinstance(entry, str) else entry.get("name") for entry in scenario["metrics"]]
+    named = [name for name in names if name in with_rates(cycles).columns]
+    return held_out_first(cycles, [*named, *(column for column in cycles.columns if column not in labels)])
+
+
+def held_out_first(cycles: pl.DataFrame, metrics: Iterable[str]) -> list[str]:
+    """The metrics, with each that was also measured on held-out queries led by that column."""
+    pairs = ((HELD_OUT + name, name) if _has_held_out(cycles, name) else (name,) for name in metrics)
+    return list(dict.fromkeys(name for pair in pairs for name in pair))
+
+
+def _has_held_out(cycles: pl.DataFrame, metric: str) -> bool:
+    return HELD_OUT + metric in cycles and cycles[HELD_OUT + metric].is_not_null().any()
+
+
+def metric_title(cycles: pl.DataFrame, metric: str) -> str:
+    """A metric as people read it. Where some queries are held out, it says which queries it is measured on."""
+    if (plain := metric.removeprefix(HELD_OUT)) != metric and plain in cycles:
+        return f"held-out {_HEADLINE.get(plain, plain)}"
+    return "training " * _has_held_out(cycles, metric) + _HEADLINE.get(metric, metric)
 
 
 def mean_interval(frame: pl.DataFrame, by: Sequence[str], value: str) -> pl.DataFrame:
@@ -40,13 +67,16 @@ def last_cycle(frame: pl.DataFrame, sweep: Sequence[str]) -> pl.DataFrame:
     return frame.filter(pl.col("cycle") == pl.col("cycle").max().over(*sweep, "arm"))
 
 
-def _table(title: str, long: pl.DataFrame, by: list[str], sign: str, notes: Sequence[str]) -> PrintedTable:
+def _table(
+    title: str, cycles: pl.DataFrame, long: pl.DataFrame, by: list[str], sign: str, notes: Sequence[str]
+) -> PrintedTable:
     data = mean_interval(long, [*by, "metric"], "value")
     data = data.filter(pl.col("mean").is_not_null().any().over("metric"))
+    titles = {metric: metric_title(cycles, metric) for metric in data["metric"].unique()}
     rows: dict[tuple[object, ...], dict[str, str]] = {}
     for row in data.iter_rows(named=True):
         cells = rows.setdefault(tuple(row[key] for key in by), {key: label(row[key]) for key in by})
-        cells[HEADLINE.get(row["metric"], row["metric"])] = with_margin(row["mean"], row["margin"], sign=sign)
+        cells[titles[row["metric"]]] = with_margin(row["mean"], row["margin"], sign=sign)
     shown = pl.DataFrame(list(rows.values())) if rows else pl.DataFrame(schema=dict.fromkeys(by, pl.String))
     return PrintedTable(title, data.drop("margin"), shown, tuple(notes))
 
@@ -56,27 +86,33 @@ def label(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else "none" if value is None else str(value)
 
 
-def _long(cycles: pl.DataFrame, sweep: Sequence[str], metrics: Sequence[str]) -> pl.DataFrame:
-    last = with_rates(last_cycle(cycles, sweep)).with_columns(pl.col(metrics).cast(pl.Float64))
-    return last.unpivot(list(metrics), index=[*sweep, "arm", "replicate"], variable_name="metric")
+def by_metric(cycles: pl.DataFrame, keys: Sequence[str], metrics: Sequence[str]) -> pl.DataFrame:
+    """``keys``, ``metric`` and ``value``, with a row for each of the metrics. With none, for the headline ones."""
+    rates = with_rates(cycles)
+    known = [name for name, dtype in rates.schema.items() if dtype.is_numeric()]
+    for name in metrics:
+        if name not in known:
+            raise InputError(f'unknown metric "{name}"; {suggest(name, known)}')
+    names = dict.fromkeys(metrics or held_out_first(cycles, _HEADLINE))
+    return pl.concat(rates.select(*keys, metric=pl.lit(name), value=pl.col(name).cast(pl.Float64)) for name in names)
 
 
 def summary(cycles: pl.DataFrame, sweep: Sequence[str], metrics: Sequence[str], notes: Sequence[str]) -> PrintedTable:
-    long = _long(cycles, sweep, metrics)
-    if list(metrics) != list(HEADLINE) and (blank := set(metrics) - set(long.drop_nulls("value")["metric"])):
+    long = by_metric(last_cycle(cycles, sweep), [*sweep, "arm"], metrics)
+    if blank := set(metrics) - set(long.drop_nulls("value")["metric"]):
         notes = [*notes, f"This scenario gives no value for: {', '.join(sorted(blank))}."]
-    return _table("Last cycle", long, [*sweep, "arm"], "", notes)
+    return _table("Last cycle", cycles, long, [*sweep, "arm"], "", notes)
 
 
 def differences(
     cycles: pl.DataFrame, sweep: Sequence[str], metrics: Sequence[str], pairs: Sequence[tuple[str, str]]
 ) -> PrintedTable:
     """Each pair's difference within a replicate, where both arms met the same users."""
-    long = _long(cycles, sweep, metrics)
+    long = by_metric(last_cycle(cycles, sweep), [*sweep, "arm", "replicate"], metrics)
     wanted = pl.DataFrame(list(pairs), schema={"arm": pl.String, "minus": pl.String}, orient="row")
     other = long.rename({"arm": "minus", "value": "theirs"})
     paired = long.join(wanted, on="arm", maintain_order="left_right").join(
         other, on=[*sweep, "minus", "replicate", "metric"], nulls_equal=True, maintain_order="left"
     )
     paired = paired.with_columns(value=pl.col("value") - pl.col("theirs"))
-    return _table("Paired differences at the last cycle", paired, [*sweep, "arm", "minus"], "+", ())
+    return _table("Paired differences at the last cycle", cycles, paired, [*sweep, "arm", "minus"], "+", ())

@@ -12,7 +12,7 @@ from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register
 from simclick.results import Results
 from simclick.results.schema import COLUMNS
-from simclick.results.summary import label, last_cycle
+from simclick.results.summary import held_out_first, label, last_cycle
 
 _DRAWN_ELSEWHERE = ("ndcg", "test_ndcg", "exposure_gini")
 _MOST_CATEGORIES = 12
@@ -23,14 +23,12 @@ class _OfMetric(Chart[Results]):
     def __init__(self, results: Results, metric: str) -> None:
         super().__init__(results)
         self.metric, self.name = metric, f"{self.name}-{metric.replace('_', '-')}"
-        words = series.metric_name(metric)
-        self.words = "True nDCG" if metric == "ndcg" else words[0].upper() + words[1:]
+        self.words = series.metric_name(results, metric)
 
     @property
     def caption(self) -> str:
-        meaning = COLUMNS["cycles"].get(self.metric, (None, "Clicks over sessions."))[1]
-        # "The same, ..." leans on the row above it in the table of columns.
-        return f"The column {self.metric} of the cycles table" + ("." if "The same" in meaning else f". {meaning}")
+        _, meaning = COLUMNS["cycles"].get(self.metric, (None, ""))
+        return f"The column {self.metric} of the cycles table. {meaning}".strip()
 
 
 @register
@@ -40,8 +38,7 @@ class MetricByCycle(_OfMetric):
 
     @classmethod
     def of(cls, results: Results) -> Sequence[Self]:
-        named = dict.fromkeys(results.manifest["scenario"]["metrics"])
-        return [cls(results, metric) for metric in named if metric not in _DRAWN_ELSEWHERE]
+        return [cls(results, metric) for metric in results.metrics if metric not in _DRAWN_ELSEWHERE]
 
     def table(self) -> pl.DataFrame:
         return series.metric_means(self.results, [self.metric])
@@ -60,12 +57,11 @@ class MetricBySweep(_OfMetric):
 
     @classmethod
     def of(cls, results: Results) -> Sequence[Self]:
-        named = dict.fromkeys(results.manifest["scenario"]["metrics"] or ["ndcg"])
-        return [cls(results, metric) for metric in named]
+        return [cls(results, metric) for metric in results.metrics or held_out_first(results.cycles, ["ndcg"])]
 
     def applies(self) -> bool:
         # With no retraining, the sweep is about the estimators, and every arm's quality is the incumbent's.
-        retrained = series.has_cycles(self.results) or bool(self.results.manifest["scenario"]["metrics"])
+        retrained = series.has_cycles(self.results) or bool(self.results.metrics)
         return len(series.points(self.results)) > 1 and retrained
 
     def table(self) -> pl.DataFrame:

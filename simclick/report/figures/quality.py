@@ -7,7 +7,7 @@ from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register
 from simclick.results import Results
 from simclick.results.display import with_margin
-from simclick.results.summary import last_cycle
+from simclick.results.summary import held_out_first, last_cycle, metric_title
 
 _LEAST_GAP = 0.005
 """Below this much nDCG between incumbent and oracle, a share of the gap says nothing."""
@@ -29,7 +29,12 @@ class Quality(Chart[Results]):
         return series.has_cycles(self.results) or not self.results.sweep
 
     def table(self) -> pl.DataFrame:
-        return series.metric_means(self.results, ["ndcg", "test_ndcg"])
+        return series.metric_means(self.results, held_out_first(self.results.cycles, ["ndcg"]))
+
+    @property
+    def _leading(self) -> str:
+        """The metric that the title and the findings are about: the held-out one, if there is one."""
+        return str(self.data["metric"][0])
 
     def draw(self, canvas: Canvas) -> None:
         if not series.has_cycles(self.results):
@@ -40,7 +45,8 @@ class Quality(Chart[Results]):
         closed = {names[arm]: share for arm, share in self.gap_closed().items()}
         if 0 < len(closed) <= 2 and all(share >= 0 and len(arm) <= 20 for arm, share in closed.items()):
             (best, most), *others = sorted(closed.items(), key=lambda entry: -entry[1])
-            headline = f"{best} closes {_share(most)} of the gap to the oracle"
+            where = "On held-out queries, " if self._leading != "ndcg" else ""
+            headline = f"{where}{best} closes {_share(most)} of the gap to the oracle"
             headline += "".join(f"; {arm} closes {_share(share)}" for arm, share in others)
             canvas.title(headline, f"Ranking quality by cycle and arm. {detail}")
         else:
@@ -75,7 +81,7 @@ class Quality(Chart[Results]):
         """Each arm's final nDCG with its margin. A sweep has no one answer, and one cycle no gain."""
         if self.results.sweep or not series.has_cycles(self.results):
             return {}
-        rows = last_cycle(self.data.filter(metric="ndcg"), []).drop_nulls("mean")
+        rows = last_cycle(self.data.filter(metric=self._leading), []).drop_nulls("mean")
         rows = rows.select("arm", "mean", pl.col("high") - pl.col("mean"))
         return {arm: (mean, margin) for arm, mean, margin in rows.iter_rows()}
 
@@ -96,7 +102,8 @@ class Quality(Chart[Results]):
         closed, names, sentences = self.gap_closed(), series.arm_names(self.results), []
         for arm, (mean, margin) in sorted(self._last().items(), key=lambda entry: -entry[1][0]):
             if arm not in self.results.references.values():
-                sentence = f"“{names[arm]}” ends at a true nDCG of {with_margin(mean, margin)}"
+                measure = metric_title(self.results.cycles, self._leading)
+                sentence = f"“{names[arm]}” ends at a true {measure} of {with_margin(mean, margin)}"
                 if arm in closed and closed[arm] >= 0:
                     sentence += f", which closes {_share(closed[arm])} of the gap between the incumbent and the oracle"
                 elif arm in closed:

@@ -18,7 +18,7 @@ from simclick.scoring.truth import Ranking, Truth
 Value: TypeAlias = float | Floats
 Values: TypeAlias = Mapping[str, Value | None]
 
-RESERVED = ("arm", "replicate", "cycle", "oracle", "note", "clicks_per_session")
+RESERVED = ("arm", "replicate", "cycle", "oracle", "note", "minus", "clicks_per_session")
 """Names in the results that no metric gives."""
 
 
