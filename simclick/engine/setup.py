@@ -77,7 +77,7 @@ class Arm(Abbreviated):
 
     @model_validator(mode="after")
     def _frozen_split(self) -> Self:
-        if self.split and not isinstance(self.ranker, Incumbent):
+        if self.split and self.ranker.reference != "incumbent":
             raise fault(("split",), 'an arm has either "ranker" or "split", not both')
         if self.split and self.gate:
             raise fault(("gate",), 'the rankers of a "split" are frozen, so there is nothing to gate')

@@ -1,6 +1,7 @@
 """What a ranker is, and the one way to train it."""
 
 from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
@@ -35,6 +36,8 @@ class Ranker(Learner):
     """False for a ranker that ignores the log, and so can serve before there is one."""
     reads_incumbent: ClassVar[bool] = True
     """False for a ranker whose scores owe nothing to the incumbent's."""
+    stochastic: ClassVar[bool] = False
+    """True for a ranker that ignores the clicks and yet draws from ``log.rng``, so that replicates differ."""
     gives_evidence: ClassVar[bool] = False
     """Whether its scores are click probabilities that come with ``evidence``, as Thompson sampling needs."""
     reference: ClassVar[Literal["incumbent", "oracle"] | None] = None
@@ -65,6 +68,10 @@ class Ranker(Learner):
             catalog: As for ``fit``.
         """
         return self.fit(log, catalog)
+
+    def listed(self) -> Mapping[str, Sequence[str]]:
+        """The items that it names under each query, if it comes with a ranking of its own."""
+        return {}
 
     def train(self, log: ClickLog, catalog: Catalog, previous: Scorer | None = None) -> Scorer:
         """``fit`` or ``refit`` on a fresh copy, with the result checked."""

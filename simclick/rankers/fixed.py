@@ -54,7 +54,7 @@ class Perturbed(FixedRanker):
 
 @register
 class TrueRelevance(FixedRanker, Oracle):
-    """Sorts by true relevance: the best that any learner could do."""
+    """Ranks by true relevance, with the best item where users look most."""
 
     type: Literal["oracle"] = "oracle"
     reference = "oracle"
@@ -68,6 +68,7 @@ class Random(FixedRanker):
     """A new random order at each retraining."""
 
     type: Literal["random"] = "random"
+    stochastic = True
     reads_incumbent = False
 
     def fit(self, log: ClickLog, catalog: Catalog) -> Floats:
@@ -87,6 +88,9 @@ class RunFile(FixedRanker):
     def ranked(self) -> dict[str, list[str]]:
         """Each query's items, best first. Read once, so that it travels to workers with the ranker."""
         return read_run(self.path)
+
+    def listed(self) -> dict[str, list[str]]:
+        return self.ranked
 
     def check(self, catalog: Catalog) -> None:
         self._scores(catalog)

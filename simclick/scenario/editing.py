@@ -40,7 +40,7 @@ def _assign(node: Any, path: str, value: Any, key: str, above: tuple[str, ...]) 
         node = {}
     if above == ("estimators",) and isinstance(node, dict):
         node = [node]
-    names = list(node) if isinstance(node, dict) else [_label(entry) for entry in node]
+    names = list(node) if isinstance(node, dict) else [label_of(entry) for entry in node]
     # A name may hold dots itself, so the longest one that fits wins.
     fitting = [name for name in map(str, names) if f"{path}.".startswith(f"{name}.")]
     head = max(fitting, key=len, default=path.partition(".")[0])
@@ -60,7 +60,7 @@ def _assign(node: Any, path: str, value: Any, key: str, above: tuple[str, ...]) 
     return {(name if old == head and not rest else old): entry for old, entry in node.items()} | {name: child}
 
 
-def _label(entry: Any) -> str:
+def label_of(entry: Any) -> str:
     if isinstance(entry, Plugin):
         return getattr(entry, "name", None) or entry.type
     return str(entry.get("name") or entry.get("type")) if isinstance(entry, Mapping) else str(entry)

@@ -38,7 +38,7 @@ def points(scenario: Scenario) -> list[SweepPoint]:
         return [SweepPoint({}, scenario)]
     axes = {key: _axis(key, values) for key, values in scenario.sweep.items()}
     if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
-        raise InputError(f"{_place(next(iter(axes)))}: {count:,} combinations; the limit is {MOST_POINTS:,}")
+        raise InputError(f"{place_of(next(iter(axes)))}: {count:,} combinations; the limit is {MOST_POINTS:,}")
     found = []
     for combination in product(*axes.values()):
         chosen = dict(zip(axes, combination, strict=True))
@@ -50,7 +50,7 @@ def points(scenario: Scenario) -> list[SweepPoint]:
         labels = {str(key): label for key, (label, _) in chosen.items()}
         where = ", ".join(f"{key} = {label}" for key, label in labels.items())
         try:
-            found.append(SweepPoint(labels, validate(Scenario, tree, _place(next(iter(axes))))))
+            found.append(SweepPoint(labels, validate(Scenario, tree, place_of(next(iter(axes))))))
         except InputError as error:
             raise InputError(f"{error} (in the sweep, at {where})") from None
     return found
@@ -63,21 +63,21 @@ def overwrites(sweep: Mapping[Any, Any], key: str) -> bool:
     return any(f"{key}.".startswith(f"{name}.") for name in swept)
 
 
-def _place(key: str) -> str:
+def place_of(key: str) -> str:
     return getattr(key, "place", "") or "sweep"
 
 
 def _axis(key: str, values: Any) -> list[tuple[Label, Any]]:
     """Each value with its label. Labels are numbers if all can be, so that figures get a numeric axis."""
     if key.partition(".")[0] in _FIXED:
-        raise InputError(f'{_place(key)}: "{key}" cannot be swept')
+        raise InputError(f'{place_of(key)}: "{key}" cannot be swept')
     if not isinstance(values, Mapping | list | tuple) or not values or "type" in values:
-        raise InputError(f'{_place(key)}: the sweep of "{key}" needs a list of values, or labels with values')
+        raise InputError(f'{place_of(key)}: the sweep of "{key}" needs a list of values, or labels with values')
     if key == CASE:
         if not isinstance(values, Mapping) or not all(isinstance(case, dict) for case in values.values()):
-            raise InputError(f'{_place(key)}: "case" needs labels, each with dotted keys and their values, or {{}}')
+            raise InputError(f'{place_of(key)}: "case" needs labels, each with dotted keys and their values, or {{}}')
         if fixed := [name for case in values.values() for name in case if str(name).partition(".")[0] in _FIXED]:
-            raise InputError(f'{_place(fixed[0])}: "{fixed[0]}" cannot be swept')
+            raise InputError(f'{place_of(fixed[0])}: "{fixed[0]}" cannot be swept')
     labels: list[Any]
     if isinstance(values, Mapping):
         labels, values = [str(label) for label in values], list(values.values())
@@ -91,7 +91,7 @@ def _axis(key: str, values: Any) -> list[tuple[Label, Any]]:
             if all(label is None or (label.is_integer() and abs(label) < 2**53) for label in labels):
                 labels = [None if label is None else int(label) for label in labels]
     if len(set(labels)) < len(labels):
-        raise InputError(f'{_place(key)}: the sweep of "{key}" has a value twice')
+        raise InputError(f'{place_of(key)}: the sweep of "{key}" has a value twice')
     return list(zip(labels, values, strict=True))
 
 
