@@ -1,0 +1,186 @@
+"""Search sites with a known truth, whose logs are plain tables. They share no code with simclick."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Site:
+    ranker: str = "frozen"
+    """frozen, ab, or one that is retrained nightly: click_rate, counts or features."""
+    users: str = "pbm"
+    queries: int = 150
+    candidates: int = 6
+    slots: int = 6
+    pages: int = 2000
+    """A day's."""
+    days: int = 14
+    zipf: float = 0.0
+    level: float = -1.8
+    """The log-odds of a click on an average item, once it is seen."""
+    known: float = 0.5
+    hidden: float = 0.6
+    """The standard deviations of the parts of those log-odds that the ranker's features do and do not show."""
+    jitter: float = 0.1
+    """Of the noise that each night adds to the ranker's scores."""
+    smoothing: float = 50
+    """How many impressions the features are worth to a ranker by click rate."""
+    drift: float = 0.0
+    """The share of the hidden part's variance that is new each day."""
+    intervention: str = ""
+    share: float = 0.0
+    powers: tuple = (1.0,)
+    """Examination is k^-power, with one power for each device."""
+    clock: str = "time"
+    """What the table says of order: time, ranker_version or nothing."""
+    filter: str = ""
+
+
+@dataclass(frozen=True)
+class Logged:
+    rows: pl.DataFrame
+    examination: dict
+    """By device: how often each rank was examined, over rank 1."""
+    relevance: np.ndarray
+    """[queries, candidates] On average over the days."""
+    last_scores: np.ndarray
+
+
+def simulate(site, seed):
+    rng, shape = np.random.default_rng(seed), (site.queries, site.candidates)
+    features, hidden = rng.normal(size=(*shape, 3)), rng.normal(size=shape)
+    known = features.sum(axis=2) / np.sqrt(3)
+    fixed = site.level + 0.4 * rng.normal(size=(site.queries, 1)) + site.known * known
+    satisfaction = rng.uniform(0.3, 0.9, shape) if site.users == "dbn" else np.ones(shape)
+    traffic = np.arange(1.0, site.queries + 1) ** -site.zipf
+    rival = known + rng.normal(size=shape)
+    clicks, views, relevance = np.zeros((3, *shape))
+    days, looks = [], []
+    for day in range(site.days):
+        hidden = np.sqrt(1 - site.drift) * hidden + np.sqrt(site.drift) * rng.normal(size=shape)
+        appeal = 1 / (1 + np.exp(-fixed - site.hidden * hidden))
+        relevance += appeal * satisfaction / site.days
+        scores = _scores(site, known, features, clicks, views) + site.jitter * rng.normal(size=shape)
+        query = rng.choice(site.queries, site.pages, p=traffic / traffic.sum())
+        item, version = np.argsort(-scores)[query, : site.slots], np.full(site.pages, day)
+        if site.ranker == "ab":
+            version = (rng.random(site.pages) < 0.3).astype(int)
+            item = np.where(version[:, None], np.argsort(-rival)[query, : site.slots], item)
+        moved, marked = _randomise(site, rng)
+        item, device = np.take_along_axis(item, moved, 1), rng.integers(len(site.powers), size=site.pages)
+        at = query[:, None], item
+        click, seen = _read(site, appeal[at], satisfaction[at], np.array(site.powers)[device], rng)
+        np.add.at(clicks, at, click)
+        np.add.at(views, at, 1)
+        days.append((query, item, click, moved, marked, version, device))
+        looks.append(seen)
+    columns, seen = list(map(np.concatenate, zip(*days, strict=True))), np.concatenate(looks)
+    names = ["all"] if len(site.powers) == 1 else [f"device {each}" for each in range(len(site.powers))]
+    examination = {name: seen[columns[-1] == each].mean(axis=0) for each, name in enumerate(names)}
+    return Logged(_filtered(site, _table(site, names, *columns), rng), examination, relevance, scores)
+
+
+def _scores(site, known, features, clicks, views):
+    if site.ranker == "click_rate":
+        prior = np.exp(site.level - 0.7 + site.known * known)
+        return np.log((clicks + site.smoothing * prior) / (views + site.smoothing))
+    if site.ranker == "counts":
+        return site.known * known + 0.5 * np.log1p(clicks)
+    if site.ranker == "features":  # It starts from one feature, and then regresses click rates on all three.
+        if not views.any():
+            return site.known * features[..., 0]
+        seen = views > 0
+        design = np.column_stack([features[seen], np.ones(seen.sum())]) * np.sqrt(views[seen, None])
+        weights = np.linalg.lstsq(design, clicks[seen] / np.sqrt(views[seen]))[0][:3]
+        return site.known * features @ weights / np.linalg.norm(weights)
+    return site.known * known
+
+
+def _randomise(site, rng):
+    """[pages, slots] Where each slot's item came from, and which pages were randomised."""
+    moved, marked = np.tile(np.arange(site.slots), (site.pages, 1)), rng.random(site.pages) < site.share
+    if site.intervention == "swap":
+        other = rng.integers(site.slots, size=marked.sum())
+        moved[marked, 0], moved[marked, other] = other, 0
+    else:
+        moved[marked] = rng.permuted(moved[marked], axis=1)
+    return moved, marked
+
+
+def _read(site, appeal, satisfaction, power, rng):
+    """[pages, slots] The clicks, and each rank's chance of being examined."""
+    rank = np.arange(1, site.slots + 1)
+    if site.users in ("cascade", "dbn"):
+        going_on = 0.9 if site.users == "dbn" else 1.0
+        wanted = rng.random(appeal.shape) < appeal
+        stops = (wanted & (rng.random(appeal.shape) < satisfaction)) | (rng.random(appeal.shape) > going_on)
+        passing = going_on * (1 - appeal * satisfaction)
+        seen = np.cumprod(np.column_stack([np.ones(len(appeal)), passing[:, :-1]]), axis=1)
+        return wanted & (stops.cumsum(axis=1) == stops), seen
+    seen = rank ** -power[:, None]
+    if site.users == "trust":  # As in Vardasbi, Oosterhuis and de Rijke 2020.
+        appeal = appeal * (0.99 - rank / 100) + (1 - appeal) * 0.65 / rank
+    if site.users == "mixed":  # Position-based, but some are three times as ready to click as others.
+        appeal = appeal * rng.choice([0.5, 1.5], (len(appeal), 1))
+    return rng.random(appeal.shape) < seen * appeal, seen
+
+
+def _table(site, devices, query, item, click, moved, marked, version, device):
+    page, slot = np.indices(item.shape).reshape(2, -1)
+    columns = {"page_id": page, "query": query[page], "item": item.ravel(), "rank": slot + 1}
+    rows = pl.DataFrame({**columns, "click": click.ravel().astype(np.int8)})
+    if site.clock == "time":
+        rows = rows.with_columns(time=datetime(2026, 3, 2) + pl.col("page_id") * (timedelta(days=1) / site.pages))
+    if site.clock == "ranker_version" or site.ranker == "ab":
+        rows = rows.with_columns(ranker_version=version[page])
+    if site.intervention:
+        marks = pl.Series(["none", site.intervention]).gather(marked[page].astype(int))
+        rows = rows.with_columns(intervention=marks, original_rank=moved.ravel() + 1)
+    return rows.with_columns(device=pl.Series(devices).gather(device[page])) if len(devices) > 1 else rows
+
+
+def _filtered(site, rows, rng):
+    rank, clicked = pl.col("rank"), pl.col("click") == 1
+    kept = {
+        "": pl.lit(True),
+        "cut": rank <= (rank * pl.col("click")).max().over("page_id"),
+        "clicked pages": clicked.any().over("page_id"),
+        "sampled": clicked | pl.Series(rng.random(len(rows)) < 0.2),
+    }
+    return rows.filter(kept[site.filter])
+
+
+MOVING = Site(jitter=0.4)
+LEARNING = Site("click_rate", queries=400, level=-2.6, jitter=0.02)
+SHOP = Site("click_rate", queries=1500, candidates=16, slots=8, pages=2500, days=21, zipf=1.05, level=-3, smoothing=100)
+CHAIN = Site(level=-1, jitter=0, intervention="swap", share=0.1, queries=60, pages=1500)
+SITES = {
+    "frozen, with daily noise": MOVING,
+    "frozen, long tail, 8 of 16 shown": replace(SHOP, ranker="frozen", jitter=0.3),
+    "frozen, 10% swaps": Site(jitter=0, intervention="swap", share=0.1),
+    "A/B test of frozen rankers": Site("ab", jitter=0),
+    "frozen, users who differ": replace(MOVING, users="mixed"),
+    "frozen, drifting appeal": replace(MOVING, drift=0.1),
+    "two devices, 10% shuffles": Site(jitter=0, intervention="shuffle", share=0.1, powers=(0.5, 1.5), pages=3000),
+    "learns click rates": replace(LEARNING, clock="ranker_version"),
+    "learns click rates, no clock": replace(LEARNING, clock=""),
+    "learns click rates, 5% shuffles": replace(LEARNING, intervention="shuffle", share=0.05, pages=3000),
+    "learns click rates, long tail, 8 of 16 shown": SHOP,
+    "learns gently, long tail, 8 of 16 shown": replace(SHOP, smoothing=1000, jitter=0.3),
+    "learns click rates, drifting appeal": replace(LEARNING, drift=0.1),
+    "learns click rates, two devices": replace(LEARNING, powers=(0.5, 1.5), pages=4000),
+    "learns click rates, users who differ": replace(LEARNING, users="mixed"),
+    "learns click counts": replace(LEARNING, ranker="counts", jitter=0.1),
+    "learns from features only": replace(LEARNING, ranker="features"),
+    "cascade users, 10% swaps": replace(CHAIN, users="cascade"),
+    "cascade users, learns click rates": replace(LEARNING, users="cascade", level=-1.5),
+    "DBN users, 10% swaps": replace(CHAIN, users="dbn"),
+    "DBN users, learns click rates": replace(LEARNING, users="dbn", level=-1.5),
+    "trust users, 10% shuffles": replace(CHAIN, users="trust", intervention="shuffle", hidden=1.2, pages=3000),
+    "pages cut at the last click": replace(MOVING, filter="cut"),
+    "clickless pages dropped": replace(MOVING, filter="clicked pages"),
+    "a fifth of the non-clicks kept": replace(MOVING, filter="sampled"),
+}
