@@ -32,7 +32,8 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "ndcg": (
             _REAL,
             "True nDCG of the ranker live at the cycle's end, without exploration, cut at the page size and "
-            "weighted by query traffic. Queries with no gain are left out.",
+            "weighted by query traffic, so on the training queries if any are held out. Queries with no gain are left "
+            "out. Ranks count in the order in which users look at them.",
         ),
         "impression_gini": (_REAL, "Gini of times shown, within the cycle and over the whole catalogue."),
         "exposure_gini": (_REAL, "Gini of expected examinations, within the cycle and over the whole catalogue."),
@@ -43,7 +44,8 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "regret": (
             _REAL,
             "Examination times true relevance, summed over the first page: the oracle's less the live "
-            "ranker's. Under PBM, clicks lost per session.",
+            "ranker's. Under PBM, clicks lost per session. Under trust bias each rank is also weighted by "
+            "`click_if_relevant`. Under DCM, CCM and UBM no sorted page is quite the best, so it can be just below 0.",
         ),
         "randomised": (_WHOLE, "Sessions in the policy's randomised slice."),
         "exploration_cost": (
@@ -145,11 +147,13 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "target": (_TEXT, "The true quantity that the method sets out to compare."),
         "true_difference": (_REAL, "The true difference in that target, on first pages without exploration."),
         "true_live": (_REAL, "The live ranker's true value of it."),
-        "true_ndcg_difference": (_REAL, "The true difference in nDCG."),
+        "true_ndcg_difference": (_REAL, "The true difference in nDCG, on the queries that have traffic."),
+        "true_test_ndcg_difference": (_REAL, "The true difference in nDCG on held-out queries."),
         "note": (_TEXT, "Where parameters came from, or why there is no verdict or no interval."),
     },
     "sensitivity": {
         **_CONTEST,
+        "baseline": (_FLAG, "Whether the method is an A/B test. The others' traffic is compared with the first one's."),
         "equal_rankers": (_FLAG, "Whether the live ranker was judged against itself, so that any win is false."),
         "better": (_TEXT, "The truly better ranker, `candidate` or `live`; null if they are equal."),
         "trials": (_WHOLE, "Repetitions, each on fresh sessions."),

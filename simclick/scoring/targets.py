@@ -29,5 +29,6 @@ def true_values(truth: Truth, scorer: Scorer) -> dict[str, float | None]:
         "relevance_dcg": dcg(truth.relevance(page)),
     }
     means = {name: truth.mean(np.where(shown[:, 0], value, np.nan)) for name, value in values.items()}
-    means["ndcg"] = truth.mean(NDCG().of(truth, ranking))
+    ndcg = NDCG().of(truth, ranking)
+    means |= {"ndcg": truth.mean(ndcg), "test_ndcg": truth.mean(ndcg, held_out=True)}
     return {name: None if np.isnan(mean) else mean for name, mean in means.items()}

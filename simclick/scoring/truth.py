@@ -62,9 +62,12 @@ class Truth:
             frozen(np.concatenate(column)) for column in zip(*columns, strict=True)
         )
         self.weight = frozen(self._share * world.traffic[self.query])
-        page_size = np.array([surface.page.size for surface in surfaces])[self.segment]
+        page_size = np.array([surface.page.size for surface in surfaces])
         self.slots = int(page_size.max())
-        self.on_page = np.arange(self.slots) < page_size[:, None]
+        self.on_page = np.arange(self.slots) < page_size[self.segment, None]
+        # [segments, slots + 1] and [segments, slots]; the last column stands for all that lies beyond the page.
+        self.prominence = _padded([surface.prominence[None] for surface in surfaces], self.slots + 1)
+        self.click_if_relevant = _padded([surface.click_if_relevant[None] for surface in surfaces], self.slots)
 
     def __len__(self) -> int:
         return len(self.query)
@@ -165,16 +168,31 @@ class Ranking:
     """
 
     truth: Truth
-    lists: Lists
+    shown: Lists
 
-    def top(self, cutoff: int | None = None) -> Ints:
-        """[requests, cutoff] The first pairs of each ranking, whatever the page size; by default its first page."""
-        return self.page if cutoff is None else self.lists.top(cutoff)
+    def top(self, cutoff: int) -> Ints:
+        """[requests, cutoff] The first pairs of each ranking, whatever the page size.
+
+        Where users look at a lower slot more than at a higher one, the first page is taken in that order.
+        """
+        return self.lists.top(cutoff)
+
+    @cached_property
+    def lists(self) -> Lists:
+        """As `shown`, but with the slots of the first page from the most prominent down, as the oracle fills them."""
+        truth, shown = self.truth, self.shown
+        if (truth.prominence[:, :-1] >= truth.prominence[:, 1:]).all():
+            return shown
+        prominence = truth.prominence[
+            truth.segment[shown.row], np.minimum(shown.position, truth.prominence.shape[1] - 1)
+        ]
+        order = shown.entries[np.lexsort((-prominence, shown.row))]
+        return Lists(shown.pair[order], shown.score[order], None, np.cumsum(shown.length) - shown.length, shown.length)
 
     @cached_property
     def page(self) -> Ints:
         """[requests, slots] The first pages as they are shown, and -1 where a page is short."""
-        return frozen(np.where(self.truth.on_page, self.lists.top(self.truth.slots), -1))
+        return frozen(np.where(self.truth.on_page, self.shown.top(self.truth.slots), -1))
 
     @cached_property
     def laws(self) -> list[ClickLaw]:
@@ -183,15 +201,17 @@ class Ranking:
     @cached_property
     def examination(self) -> Floats:
         """[requests, slots] The chance that each slot of `page` is examined."""
-        return self._padded([law.examination for law in self.laws])
+        return _padded([law.examination for law in self.laws], self.truth.slots)
 
     @cached_property
     def clicks(self) -> Floats:
         """[requests, slots] The chance that it is clicked."""
-        return self._padded([law.clicks for law in self.laws])
+        return _padded([law.clicks for law in self.laws], self.truth.slots)
 
-    def _padded(self, parts: list[Floats]) -> Floats:
-        return frozen(np.concatenate([np.pad(p, ((0, 0), (0, self.truth.slots - p.shape[1]))) for p in parts]))
+
+def _padded(parts: list[Floats], slots: int) -> Floats:
+    """The rows of all the parts, filled up with zeros."""
+    return frozen(np.concatenate([np.pad(part, ((0, 0), (0, slots - part.shape[1]))) for part in parts]))
 
 
 class _Gain(Scorer):

@@ -19,7 +19,7 @@ Value: TypeAlias = float | Floats
 Values: TypeAlias = Mapping[str, Value | None]
 
 RESERVED = ("arm", "replicate", "cycle", "oracle", "note", "minus", "clicks_per_session")
-"""Names in the results that no metric gives."""
+"""Names that the results use for something else."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,13 +107,15 @@ class Metric(Plugin, ABC):
 def measure(metrics: Sequence[Metric], truth: Truth, ranking: Ranking, exposure: Exposure) -> dict[str, float | None]:
     """Every metric's values by column, and None where one is undefined."""
     values: dict[str, float | None] = {}
+    taken = set(RESERVED)
     for metric in metrics:
         with blame(metric):
             columns = list(_columns(metric, metric.measure(truth, ranking, exposure), truth))
         for name, value in columns:
-            if name in values or name in RESERVED:
+            if (folded := name.lower().replace("-", "_")) in taken:  # As the names of their figures' files would be.
                 hint = 'rename it, or give the metric a "name"'
                 raise PluginError(f'metric "{metric.label}" returns "{name}", which is already a column; {hint}')
+            taken.add(folded)
             values[name] = None if np.isnan(value) else value
     return values
 

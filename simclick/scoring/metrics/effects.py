@@ -37,13 +37,13 @@ class Totals(Metric):
 
 
 class Regret(Metric):
-    """Examination times true relevance, summed over the first page: the oracle's less the live ranker's."""
+    """Clicks on relevant items, summed over the first page: the oracle's less the live ranker's."""
 
     type: Literal["regret"] = "regret"
 
     def measure(self, truth: Truth, ranking: Ranking, exposure: Exposure) -> float:
-        best, live = ((each.examination * truth.relevance(each.page)).sum(axis=1) for each in (truth.oracle, ranking))
-        return truth.mean(best - live)
+        best, live = (each.examination * truth.relevance(each.page) for each in (truth.oracle, ranking))
+        return truth.mean(((best - live) * truth.click_if_relevant[truth.segment]).sum(axis=1))
 
 
 class Concentration(Metric):
