@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 from simclick import load_scenario
-from simclick.engine.loop import Simulation
+from simclick.engine.loop import simulate
 from simclick.estimators.uncertainty.intervals import wilson
 from simclick.experiment.tasks import Experiment
 from simclick.planning.sizing import plan
@@ -34,8 +34,8 @@ def fresh_curves(scenario, design, replicates):
     keys |= {"arms": {"experiment": {"policy": design.policy}}, "replicates": replicates, "references": False}
     runs = Experiment(load_scenario({**scenario, **keys}))
     for task in runs.tasks:
-        simulation = Simulation(runs.run(task)).simulate()
-        (curve,) = design.estimator.run(simulation.ledger.log, simulation.run.world.catalog, intervals=False)
+        simulation = simulate(runs.run(task))
+        (curve,) = design.estimator.run(simulation.log, simulation.run.world.catalog, intervals=False)
         yield curve.values[: len(design.limit)]
 
 

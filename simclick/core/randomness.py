@@ -89,11 +89,21 @@ def _draws(ids: Ints, key: NDArray[np.uint64] | np.uint64) -> Draws:
 
 @dataclass(frozen=True)
 class RandomKey:
-    """A source of randomness, named by the path that leads to it from the seed."""
+    """A source of randomness, named by the path that leads to it from the seed.
+
+    The same labels always give the same numbers, and different labels give independent ones. So adding a draw
+    changes no other.
+
+    Example:
+        >>> key = simclick.RandomKey(7)
+        >>> key.rng("quality").random() == key.rng("quality").random() != key.rng("fit").random()
+        True
+    """
 
     key: int
 
     def child(self, *labels: Label) -> "RandomKey":
+        """An independent key, for the part of a job that the labels name."""
         return RandomKey(_address(self.key, *labels))
 
     def rng(self, *labels: Label) -> np.random.Generator:
@@ -101,4 +111,5 @@ class RandomKey:
         return np.random.default_rng(self.child(*labels).key)
 
     def each(self, ids: Ints) -> Draws:
+        """Random numbers for each of [entities] ``ids``, which do not depend on the other ids or their order."""
         return _draws(ids, np.uint64(self.child("each").key))

@@ -1,13 +1,13 @@
 """Gradient-boosted trees, through the optional LightGBM."""
 
 from types import ModuleType
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from simclick.catalog import Catalog
-from simclick.core.settings import Count, Number, fault
+from simclick.core.settings import Count, IdleKeys, Number, Surroundings, fault
 from simclick.errors import InputError, UnsupportedError
 from simclick.estimators.base import Estimator
 from simclick.log import ClickLog
@@ -40,6 +40,7 @@ class LightGBM(Ranker):
     """Boosted trees: LambdaMART on raw clicks, the same with a position term, or regression on debiased labels."""
 
     type: Literal["lightgbm"] = "lightgbm"
+    reads_features: ClassVar[bool] = True
     estimator: LabelSource | None = None
     """Regress on this estimator's labels (or the `oracle`'s) by least squares. By default it ranks raw clicks."""
     over: Over = "shown"
@@ -66,6 +67,10 @@ class LightGBM(Ranker):
         if self.over != "shown" and self.estimator is None:
             raise fault(("over",), '"over" applies only with "estimator"')
         return self
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if self.estimator is not None:
+            yield "pages", "it learns from an estimator's labels, and reads no pages"
 
     def check(self, catalog: Catalog) -> None:
         _library()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 import numpy as np
+import scipy
 from pydantic import Field, model_validator
 
 from simclick.catalog import Catalog
@@ -11,7 +12,6 @@ from simclick.core.arrays import Floats, Ints, distinct, ratio, sum_by
 from simclick.core.settings import Count, Number, Probability, fault
 from simclick.errors import UnsupportedError
 from simclick.estimators.bias import find_bias
-from simclick.estimators.newton import sigmoid
 from simclick.estimators.using import POSITION, Using, check_source
 from simclick.log import ClickLog
 from simclick.plugins import register
@@ -85,8 +85,8 @@ class MatrixFactorization(Ranker):
         if not weight.any():
             raise UnsupportedError("the log has no clicks")
         weight *= pages.weight[page].sum() / weight.sum()  # So that weighting does not weaken the penalty.
-        example, kind = distinct([asker, pair])
-        clicks = asker[example], pair[example], sum_by(kind, weight, len(example))
+        example, group = distinct([asker, pair])
+        clicks = asker[example], pair[example], sum_by(group, weight, len(example))
         fitted = self._descend(*clicks, log.users or len(catalog.queries), catalog, log.rng("matrix factorization"))
         return Factors(catalog.item, *fitted, personal=log.users > 0, note=note)
 
@@ -100,8 +100,6 @@ class MatrixFactorization(Ranker):
     def _descend(
         self, asker: Ints, pair: Ints, weight: Floats, askers: int, catalog: Catalog, rng: np.random.Generator
     ) -> tuple[Floats, Floats, Floats]:
-        from scipy.sparse import coo_array
-
         repeats, items = -(-_FEWEST_COMPARISONS // len(pair)), len(catalog.items)
         asker, pair, weight = asker.repeat(repeats), pair.repeat(repeats), weight.repeat(repeats) / repeats
         liked, query, candidates = catalog.item[pair], catalog.query[pair], catalog.item[catalog.available]
@@ -115,9 +113,11 @@ class MatrixFactorization(Ranker):
         for epoch in range(1, self.epochs + 1):
             rival = candidates.take(first + (rng.random(len(pair)) * size).astype(int), mode="clip")
             difference = of_item.take(liked, axis=0) - of_item.take(rival, axis=0)
-            pull = weight * sigmoid(-np.einsum("cf,cf->c", of_asker.take(asker, axis=0), difference))
-            pulls = coo_array((np.r_[pull, -pull], (np.tile(asker, 2), np.r_[liked, rival])), shape=(askers, items))
-            gradient = self.penalty * table - np.r_[pulls @ of_item, pulls.T @ of_asker]
+            slope = weight * scipy.special.expit(-np.einsum("cf,cf->c", of_asker.take(asker, axis=0), difference))
+            slopes = scipy.sparse.coo_array(
+                (np.r_[slope, -slope], (np.tile(asker, 2), np.r_[liked, rival])), shape=(askers, items)
+            )
+            gradient = self.penalty * table - np.r_[slopes @ of_item, slopes.T @ of_asker]
             gradient[:askers, -1] = 0
             mean += 0.2 * (gradient - mean)
             square += 0.05 * (gradient**2 - square)

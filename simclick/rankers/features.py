@@ -1,7 +1,7 @@
 """What rankers that learn from features share: their training examples."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
@@ -52,13 +52,14 @@ class Examples:
             label, note = estimate.values, estimate.note
         cells = log.counts
         if over == "shown":
-            weight = log.by_pair(cells.impressions, catalog.pairs) * ~np.isnan(label)
+            weight = log.by_pair(cells.impressions, catalog.pairs)
         else:
             on_top = cells.impressions * ((cells.rank == 1) & (cells.page_number == 1))
             sessions = sum_by(catalog.query[cells.pair], on_top, len(catalog.queries))
             weight = sessions[catalog.query] * catalog.available
-        pair = np.flatnonzero(weight)
-        label = np.nan_to_num(label[pair])
+        # A pair without a label is unknown. Calling it 0 would teach the model that whatever the site hid is bad.
+        pair = np.flatnonzero(weight * ~np.isnan(label))
+        label = label[pair]
         if not len(pair) or label.min() == label.max():
             raise UnsupportedError("no two pairs have different labels")
         return Examples(pair, label, weight[pair] / weight[pair].mean(), note)
@@ -67,11 +68,13 @@ class Examples:
 class LabelRanker(Ranker):
     """Fits a model of the features to an estimator's labels."""
 
+    reads_features: ClassVar[bool] = True
+
     estimator: LabelSource = Naive()
     """The source of labels: any estimator of attractiveness or relevance, or `oracle` for the skyline."""
     over: Over = "shown"
-    """`shown` counts each labelled pair once for each impression. `candidates` counts every candidate once for
-    each session on its query, with label 0 where it has none, as the counterfactual papers do."""
+    """`shown` counts each labelled pair once for each impression. `candidates` counts each labelled pair once for
+    each session on its query, whether or not it was shown, as the counterfactual papers do."""
 
     def check(self, catalog: Catalog) -> None:
         features_of(catalog, self)

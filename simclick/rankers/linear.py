@@ -1,13 +1,13 @@
 """Rankers that are linear in the features."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats, Ints, distinct, ratio
-from simclick.core.settings import Number
+from simclick.core.settings import IdleKeys, Number, Surroundings
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import require_clicks
 from simclick.log import ClickLog
@@ -75,10 +75,15 @@ class PositionFeature(Ranker):
     """
 
     type: Literal["position_feature"] = "position_feature"
+    reads_features: ClassVar[bool] = True
     pair_terms: bool = False
     """Add a term for each pair, with a standard normal prior, as a model with id features has."""
     penalty: Penalty = 0.001
     """Adds penalty |w|^2 / 2 to the mean loss, for weights w on standardised features."""
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if not around.has_features:
+            yield "penalty", "the world has no features"
 
     def check(self, catalog: Catalog) -> None:
         if not self.pair_terms:

@@ -88,8 +88,8 @@ class _Reader:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._refuse(event, f"*{event.anchor} refers to no anchor that is complete by here")
-            value, size, height = self._anchors[event.anchor]
-            self._grow(event, size, depth + height)
+            value, size, levels = self._anchors[event.anchor]
+            self._grow(event, size, depth + levels)
             return value
         if event.tag and not event.tag.endswith((":str", ":int", ":float", ":bool", ":map", ":seq")):
             raise self._refuse(event, f"the tag {event.tag} is not allowed; a scenario never loads code")

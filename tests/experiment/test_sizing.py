@@ -62,7 +62,7 @@ def test_users_on_whom_every_design_is_biased_are_not_promised_the_true_curve():
 def test_fresh_runs_of_the_recommended_design_reach_the_precision_as_often_as_promised():
     design, runs = plan(SITE, confidence=0.7, precision=0.2, check=False, shares=0.5).recommended, 100
     simulation = simulate(design.sessions, cycles=runs, policy=design.policy, **{k: SITE[k] for k in list(SITE)[:3]})
-    log, catalog = simulation.ledger.log, simulation.run.world.catalog
+    log, catalog = simulation.log, simulation.run.world.catalog
     curves = np.array([design.estimator.run(log.with_periods([day]), catalog)[0].values for day in log.periods])
     reached = (abs(curves / [1, 0.5, 0.25] - 1) <= 0.2).all(axis=1).mean()
     assert reached == approx(0.7, abs=3 * np.sqrt(0.21 / runs))

@@ -54,7 +54,7 @@ def scenario(model):
 @pytest.fixture(scope="module")
 def logged():
     run = simulate(20_000)
-    return run.ledger.log, run.run.world.catalog
+    return run.log, run.run.world.catalog
 
 
 def test_each_retraining_fits_a_fresh_copy_and_improves_on_the_incumbent():

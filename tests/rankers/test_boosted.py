@@ -27,7 +27,7 @@ def misled():
     run = simulate(20_000, policy={"type": "shuffle", "share": 0.1}, world=world | {"incumbent_noise": 100})
     catalog = run.run.world.catalog
     features = np.c_[catalog.features, catalog.incumbent]
-    return run.ledger.log, replace(catalog, features=features), run.run.world.attractiveness
+    return run.log, replace(catalog, features=features), run.run.world.attractiveness
 
 
 def test_debiased_labels_and_the_position_term_both_beat_raw_clicks(misled):

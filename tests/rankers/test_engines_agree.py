@@ -27,7 +27,7 @@ def test_both_engines_and_any_batch_size_give_the_same_log(ranker, policy, monke
     each = simulate(300, 3, ranker, policy, engine="per_user", **keys)
     monkeypatch.setattr(batch, "BATCH", 70)
     together = simulate(300, 3, ranker, policy, **keys)
-    assert set(each.ledger.log.pages.version) == {1, 2, 3}
+    assert set(each.log.pages.version) == {1, 2, 3}
     for column in ("version", "user", "pair", "click", "weight"):
-        assert np.array_equal(getattr(each.ledger.log.pages, column), getattr(together.ledger.log.pages, column))
-    assert_frame_equal(each.recorder.tables()["cycles"], together.recorder.tables()["cycles"], check_exact=True)
+        assert np.array_equal(getattr(each.log.pages, column), getattr(together.log.pages, column))
+    assert_frame_equal(each.tables["cycles"], together.tables["cycles"], check_exact=True)

@@ -91,10 +91,12 @@ def test_each_kind_of_ips_beats_raw_clicks_on_its_own_kind_of_users():
     assert ndcg["position ips", "pbm"] > ndcg["naive", "pbm"]
 
 
-def test_on_mq2008_ips_beats_naive_and_comes_near_the_skyline(public_data):
+@pytest.mark.parametrize("over", ["shown", "candidates"])
+def test_on_mq2008_ips_beats_naive_and_comes_near_the_skyline(public_data, over):
     files = [public_data / "mq2008" / f"S{part}.txt" for part in (1, 2, 3, 5)]
     world = {"type": "letor", "path": files[:3], "test_path": files[3]}
     overrides = {"world": world, "replicates": 3, "references": False, "traffic.sessions_per_day": 100_000}
+    overrides |= {"arms.naive.ranker.over": over, "arms.ips.ranker.over": over}
     ndcg = last(simclick.run("papers/joachims-2017", overrides=overrides), "test_ndcg")
     assert ndcg["ips"] > ndcg["naive"] + 0.03
     assert ndcg["ips"] > ndcg["skyline"] - 0.02

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
+from scipy.special import expit
 
 from simclick import Catalog, ClickLog, InputError, UnsupportedError, check
 from simclick.log import Counts
@@ -33,11 +34,17 @@ def test_the_optimum_is_the_link_of_attractiveness_with_ips_and_of_click_rate_wi
     assert gaps(Linear(loss=loss, penalty=1e-8)) == approx(np.diff(link(ATTRACTIVENESS * THETA)), abs=1e-4)
 
 
-def test_an_unshown_candidate_counts_as_irrelevant_only_over_candidates():
+@pytest.mark.parametrize("over", ["shown", "candidates"])
+def test_a_candidate_without_a_label_is_unknown_and_not_bad(over):
     catalog = replace(ONE_HOT, features=np.array([[1.0], [2], [30]]))
     log = ClickLog.of(Counts.of([0, 1], [1, 2], 100, [10, 30]))
-    assert (gaps(Linear(), log, catalog) > 0).all()
-    assert (gaps(Linear(over="candidates"), log, catalog) < 0).all()
+    assert (gaps(Linear(over=over), log, catalog) > 0).all()
+
+
+def test_over_candidates_counts_a_pair_once_for_each_session_however_often_it_was_shown():
+    log = ClickLog.of(Counts.of([0, 1, 2], [1, 2, 2], [100, 90, 10], [10, 30, 5]))
+    assert Linear().examples(log, ONE_HOT).weight == approx([1.5, 1.35, 0.15])
+    assert Linear(over="candidates").examples(log, ONE_HOT).weight == approx([1, 1, 1])
 
 
 @pytest.mark.parametrize("own_terms", [False, True])
@@ -45,7 +52,7 @@ def test_the_pointwise_fit_equals_scikit_learns(own_terms):
     models = pytest.importorskip("sklearn.linear_model")
     rng = np.random.default_rng(0)
     features, row, trials = rng.normal(size=(30, 3)), rng.integers(30, size=200), rng.integers(1, 9, 200) * 1.0
-    wins = rng.binomial(trials.astype(int), logistic.sigmoid(features[row, 0] - 1)) * 1.0
+    wins = rng.binomial(trials.astype(int), expit(features[row, 0] - 1)) * 1.0
     weights, own = logistic.fit_pointwise(features, row, row * 0, wins, trials, 1 / trials.sum(), own_terms)
     design = np.c_[features[row], np.eye(30)[row] * own_terms]
     peer = models.LogisticRegression(tol=1e-10, max_iter=1000)
@@ -90,7 +97,7 @@ def test_labels_far_above_one_and_constant_features_give_finite_scores_in_order(
 def test_the_position_feature_recovers_item_effects_that_add_to_rank_effects():
     pair, slot = np.divmod(np.arange(9), 3)
     views = np.where(pair == slot, 9e6, 1e6)
-    rate = logistic.sigmoid(np.array([-2, -1.5, -0.5])[pair] + np.array([1, 0, -2])[slot])
+    rate = expit(np.array([-2, -1.5, -0.5])[pair] + np.array([1, 0, -2])[slot])
     log = ClickLog.of(Counts.of(pair, slot + 1, views, views * rate))
     assert gaps(PositionFeature(penalty=1e-8), log) == approx([0.5, 1], abs=1e-4)
     assert gaps(PositionFeature(pair_terms=True), log, replace(ONE_HOT, features=None)) == approx([0.5, 1], abs=1e-4)
@@ -110,9 +117,9 @@ def test_a_world_without_features_is_refused_before_it_runs(ranker):
 
 def test_the_skyline_is_labelled_oracle_and_never_reads_held_out_labels():
     run = simulate(3000, 2, {"type": "linear", "estimator": "oracle", "over": "candidates"}, world={"held_out": 0.5})
-    cycles, world = run.recorder.tables()["cycles"], run.run.world
+    cycles, world = run.tables["cycles"], run.run.world
     assert cycles["oracle"].all()
     assert cycles["test_ndcg"][1] > cycles["test_ndcg"][0] + 0.03
-    examples = run.recorder.estimands(None).inform(run.run.arm.ranker).examples(run.ledger.log, world.catalog)
+    examples = run.estimands(None).inform(run.run.arm.ranker).examples(run.log, world.catalog)
     assert np.array_equal(examples.pair, np.flatnonzero(~world.held_out[world.catalog.query]))
     assert examples.label == approx(world.attractiveness[examples.pair])

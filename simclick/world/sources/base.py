@@ -1,16 +1,18 @@
 """What a source of worlds is, and the settings that all of them share."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Bools, Floats
 from simclick.core.randomness import RandomKey, name_keys
-from simclick.core.settings import NonNegative, Probability
+from simclick.core.settings import IdleKeys, NonNegative, Probability, Surroundings
 from simclick.errors import InputError
 from simclick.log import ClickLog, Counts
 from simclick.plugins import Named, Plugin, blame
@@ -18,26 +20,82 @@ from simclick.rankers.base import AnyRanker
 from simclick.ranking import Scores
 from simclick.world.truth import World, shift_odds
 
+UNSATISFIED = "no behaviour here acts on satisfaction, as dbn does"
+UNNOTICED = "no behaviour here notices it; set snippet_pull, or use the outlier behaviour"
+
 
 @dataclass(frozen=True, eq=False)
 class Draft:
-    """What a source knows. Whatever it leaves out comes from the shared settings. Arrays are [pairs]."""
+    """What a source of worlds knows. Whatever it leaves out comes from the keys that all worlds share.
+
+    Arrays are [pairs], in the catalog's order, unless they say otherwise. ``from_names`` puts rows in that order.
+    """
 
     catalog: Catalog
     attractiveness: Floats
+    """P(click | examined)."""
     satisfaction: Floats | None = None
-    """NaN where the shared setting applies."""
+    """P(satisfied | click); NaN where the shared setting applies."""
     gain: Floats | None = None
+    """The gain in nDCG; true relevance by default."""
     traffic: Floats | None = None
     """[queries] In any unit."""
     held_out: Bools | None = None
     """[queries]"""
     conspicuous: Bools | None = None
     notes: tuple[str, ...] = ()
+    """Remarks on the input, for the results."""
+
+    @staticmethod
+    def from_names(
+        query: Sequence[str],
+        item: Sequence[str],
+        attractiveness: ArrayLike,
+        random_key: RandomKey,
+        incumbent: ArrayLike | None = None,
+        features: ArrayLike | None = None,
+        **by_row: ArrayLike,
+    ) -> "Draft":
+        """A draft from rows in any order, one for each (query, item) pair.
+
+        Args:
+            query: [rows] Each row's query.
+            item: [rows] Each row's item. One name under two queries is one item.
+            attractiveness: [rows] P(click | examined).
+            random_key: The one that ``draft`` was given.
+            incumbent: [rows] The scores of the ranker that is live at the start. By default, the rows' own order.
+            features: [rows, features] For rankers that learn from features.
+            by_row: [rows] Any of ``satisfaction``, ``gain`` and ``conspicuous``.
+
+        Example:
+            >>> draft = simclick.Draft.from_names(["q", "q"], ["A", "B"], [0.2, 0.7], simclick.RandomKey(1))
+            >>> draft.attractiveness[draft.catalog.incumbent_order].tolist()
+            [0.2, 0.7]
+        """
+        if len(set(zip(query, item, strict=True))) < len(query):
+            raise ValueError("a (query, item) pair has two rows")
+        catalog, source = Catalog.from_names(query, item, random_key)
+        scores = -np.arange(len(source)) if incumbent is None else incumbent
+        given = {"attractiveness": attractiveness, "incumbent": scores, "features": features, **by_row}
+        rows: dict[str, Any] = {}
+        for name, values in given.items():
+            if values is not None:
+                if np.shape(values)[:1] != source.shape:
+                    raise ValueError(f'"{name}" has shape {np.shape(values)}, for {len(source)} rows')
+                rows[name] = np.asarray(values, bool if name == "conspicuous" else float)[source]
+        return Draft(replace(catalog, incumbent=rows.pop("incumbent"), features=rows.pop("features", None)), **rows)
 
 
 class WorldSource(Plugin):
-    """Builds the hidden truth."""
+    """Builds the hidden truth: queries, items, and how attractive each pair is. Derive from it and define ``draft``.
+
+    Example:
+        >>> class TwoItems(simclick.WorldSource):
+        ...     def draft(self, random_key):
+        ...         return simclick.Draft.from_names(["q", "q"], ["A", "B"], [0.2, 0.7], random_key)
+        >>> simclick.check({"world": TwoItems(), "arms": {"site": "table"}}).sizes
+        [(1, 2, 0)]
+    """
 
     kind: ClassVar[str] = "world"
 
@@ -55,7 +113,17 @@ class WorldSource(Plugin):
     """A ranker that needs no clicks, such as `run_file`, to replace the world's own incumbent."""
 
     @abstractmethod
-    def draft(self, random_key: RandomKey) -> Draft: ...
+    def draft(self, random_key: RandomKey) -> Draft:
+        """One replicate's world. All randomness must come from ``random_key``."""
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if around.queries == 1:
+            yield "zipf", "there is one query"
+        if not around.satisfaction_matters:
+            yield "satisfaction", UNSATISFIED
+            yield "satisfaction_spread", UNSATISFIED
+        if not around.conspicuous_matters:
+            yield "conspicuous", UNNOTICED
 
     def size(self) -> tuple[int, int, int] | None:
         """Queries, pairs and features, where they are known without building the world."""

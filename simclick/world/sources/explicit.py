@@ -6,12 +6,11 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from simclick.catalog import Catalog
 from simclick.core.randomness import RandomKey
-from simclick.core.settings import Abbreviated, NonNegative, Probability, fault
+from simclick.core.settings import Abbreviated, IdleKeys, NonNegative, Probability, Surroundings, fault
 from simclick.errors import suggest
 from simclick.plugins import register
-from simclick.world.sources.base import Draft, WorldSource
+from simclick.world.sources.base import UNNOTICED, UNSATISFIED, Draft, WorldSource
 
 
 class Item(Abbreviated):
@@ -25,6 +24,12 @@ class Item(Abbreviated):
     """P(satisfied | click); the world's by default."""
     conspicuous: bool = False
     """Whether it stands out."""
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if not around.satisfaction_matters:
+            yield "satisfaction", UNSATISFIED
+        if not around.conspicuous_matters:
+            yield "conspicuous", UNNOTICED
 
 
 @register
@@ -46,18 +51,24 @@ class Explicit(WorldSource):
                 raise fault(("traffic", query), f'unknown query "{query}"; {suggest(query, self.queries)}')
         return self
 
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if around.queries == 1:
+            yield "traffic", "there is one query"
+        if all(item.satisfaction is not None for items in self.queries.values() for item in items.values()):
+            yield "satisfaction", "every item has its own"
+            yield "satisfaction_spread", "every item has its own satisfaction"
+
     def draft(self, random_key: RandomKey) -> Draft:
-        rows = [
-            (query, name, item, place)
-            for query, items in self.queries.items()
-            for place, (name, item) in enumerate(items.items())
-        ]
-        catalog, source = Catalog.from_names([row[0] for row in rows], [row[1] for row in rows], random_key)
-        items = [rows[index][2] for index in source]
-        return Draft(
-            replace(catalog, incumbent=-np.array([rows[index][3] for index in source], float)),
-            attractiveness=np.array([item.attractiveness for item in items]),
-            satisfaction=np.array([item.satisfaction for item in items], float),
-            traffic=np.array([self.traffic.get(query, 1.0) for query in catalog.queries]),
-            conspicuous=np.array([item.conspicuous for item in items]),
+        rows = [(query, name, item) for query, items in self.queries.items() for name, item in items.items()]
+        queries, names, items = zip(*rows, strict=True)
+        draft = Draft.from_names(
+            queries,
+            names,
+            [item.attractiveness for item in items],
+            random_key,
+            incumbent=[-place for listed in self.queries.values() for place in range(len(listed))],
+            satisfaction=[item.satisfaction for item in items],
+            conspicuous=[item.conspicuous for item in items],
         )
+        return replace(draft, traffic=np.array([self.traffic.get(query, 1.0) for query in draft.catalog.queries]))

@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
+import scipy
 from pydantic import Field, model_validator
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats
 from simclick.core.randomness import RandomKey
-from simclick.core.settings import Count, NonNegative, Number, fault
+from simclick.core.settings import Count, IdleKeys, NonNegative, Number, Surroundings, fault
 from simclick.plugins import register
 from simclick.world.sources.base import Draft
 from simclick.world.sources.graded import GradedSource
@@ -55,6 +56,16 @@ class Synthetic(GradedSource):
             raise fault((changed[0],), f'"{changed[0]}" applies only with "grades"; see base, quality and fit')
         return self
 
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if self.grades is not None:
+            yield "base", "grades are cut at quantiles, whatever the level; see floor and attractiveness"
+        if not self.features:
+            yield "feature_noise", "features is 0"
+        elif self.incumbent_share is None and not around.features_matter:
+            yield "features", "no ranker or estimator here reads them"
+            yield "feature_noise", "no ranker or estimator here reads the features"
+
     def size(self) -> tuple[int, int, int]:
         return self.queries, max(self.queries * self.candidates, self.items), self.features
 
@@ -63,7 +74,7 @@ class Synthetic(GradedSource):
         quality = random_key.rng("quality").standard_normal(self.items)[catalog.item]
         fit = random_key.rng("fit").standard_normal(catalog.pairs)
         label = self.base + self.quality * quality + self.fit * fit
-        attractiveness: Floats = 1 / (1 + np.exp(-label))
+        attractiveness: Floats = scipy.special.expit(label)
         gain = None
         if self.grades is not None:
             cuts = np.quantile(label, np.cumsum(self.grades)[:-1] / sum(self.grades))
