@@ -16,6 +16,7 @@ from simclick.world.sources.base import Draft
 from simclick.world.sources.graded import GradedSource
 
 _Spread = Annotated[NonNegative, Field(le=20)]
+_OF_GRADES = ("attractiveness", "floor", "gain", "max_grade")
 
 
 @register
@@ -50,15 +51,16 @@ class Synthetic(GradedSource):
             raise fault(("grades",), f"the shares of the grades add up to {sum(self.grades):g}, not 1")
         if self.incumbent_share is not None and not self.features:
             raise fault(("incumbent_share",), "an incumbent cannot be trained without features")
-        unused = sorted(self.model_fields_set & {"attractiveness", "floor", "max_grade", "gain"})
-        changed = [key for key in unused if getattr(self, key) != Synthetic.model_fields[key].default]
+        changed = [k for k in _OF_GRADES if getattr(self, k) not in (Synthetic.model_fields[k].default, "exponential")]
         if changed and self.grades is None:
             raise fault((changed[0],), f'"{changed[0]}" applies only with "grades"; see base, quality and fit')
         return self
 
     def idle_keys(self, around: Surroundings) -> IdleKeys:
         yield from super().idle_keys(around)
-        if self.grades is not None:
+        if self.grades is None:
+            yield from ((key, "it applies only with grades") for key in _OF_GRADES)
+        else:
             yield "base", "grades are cut at quantiles, whatever the level; see floor and attractiveness"
         if not self.features:
             yield "feature_noise", "features is 0"
