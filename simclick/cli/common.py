@@ -1,14 +1,18 @@
 """The application, and the options and output that commands share."""
 
+import io
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
 import simclick
+
+if TYPE_CHECKING:
+    from simclick.results.display import PrintedTable
 
 app = App(
     name="simclick",
@@ -18,6 +22,7 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
 )
 
+TableFormat = Literal["table", "csv", "markdown", "latex"]
 Source = Annotated[str, Parameter(help="A YAML file, or a bundled name (see `simclick list`).")]
 Plugins = Annotated[
     list[Path] | None,
@@ -34,6 +39,20 @@ def say(message: str) -> None:
     from simclick.results.display import printable_lines
 
     print(printable_lines(message), file=sys.stderr)
+
+
+def print_file(text: str) -> None:
+    """Print what is meant to be redirected into a file: as UTF-8, and with its own line ends, on any system."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    print(text, end="", flush=True)
+
+
+def print_table(table: "PrintedTable", format: TableFormat) -> None:
+    if format == "table":
+        print(table)
+    else:
+        print_file(f"{table.format(format)}\n")
 
 
 @contextmanager

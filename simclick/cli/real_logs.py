@@ -1,32 +1,44 @@
 """``simclick estimate``, ``calibrate`` and ``export``."""
 
-import sys
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import simclick
-from simclick.cli.common import Plugins, app, progress_bar, say
+from simclick.cli.common import Plugins, app, print_file, progress_bar, say
 from simclick.errors import InputError
 
 Log = Annotated[Path, Parameter(help="A table with a row for each shown item, or a Yandex or UBI log.")]
-Columns = Annotated[
-    list[str] | None,
-    Parameter(name="--column", json_list=False, help="OURS=THEIRS, such as item=asin; OURS= ignores one. Repeatable."),
-]
-Test = Annotated[Path | None, Parameter(help="A second log on which to judge click models; else a random fifth.")]
-Events = Annotated[Path | None, Parameter(help="The file of UBI events, where LOG has only the queries.")]
-Depth = Annotated[int, Parameter(help="The deepest rank to keep; 100 by default.")]
 
 
-def _mapping(columns: list[str] | None) -> dict[str, str]:
-    mapping: dict[str, str] = {}
-    for text in columns or ():
-        ours, equals, theirs = map(str.strip, text.partition("="))
-        if not equals or mapping.setdefault(ours, theirs) != theirs:
-            raise InputError(f"--column {text}: expected OURS=THEIRS, once for each column, such as --column item=asin")
-    return mapping
+@Parameter(name="*", group="Reading the log")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The options of every command that reads a log, under the names that `read_log` gives them."""
+
+    columns: Annotated[list[str] | None, Parameter(name="--column", json_list=False)] = None
+    """OURS=THEIRS, such as item=asin; OURS= ignores one. Repeatable."""
+    test: Path | None = None
+    """A second log on which to judge click models; else a random fifth."""
+    events: Path | None = None
+    """The file of UBI events, where LOG has only the queries."""
+    depth: int = 100
+    """The deepest rank to keep; 100 by default."""
+
+    def keywords(self) -> dict[str, Any]:
+        columns: dict[str, str] = {}
+        for text in self.columns or ():
+            ours, equals, theirs = map(str.strip, text.partition("="))
+            if not equals or columns.setdefault(ours, theirs) != theirs:
+                raise InputError(
+                    f"--column {text}: expected OURS=THEIRS, once for each column, such as --column item=asin"
+                )
+        return vars(self) | {"columns": columns}
+
+
+AS_FOUND = Reading()
 
 
 def _remark(notes: list[str], warnings: list[str]) -> None:
@@ -41,10 +53,7 @@ def estimate(
     *,
     out: Path | None = None,
     estimators: Annotated[list[str] | None, Parameter(name="--estimator", json_list=False)] = None,
-    columns: Columns = None,
-    test: Test = None,
-    events: Events = None,
-    depth: Depth = 100,
+    reading: Reading = AS_FOUND,
     by_user: Annotated[bool | None, Parameter(negative="--no-by-user")] = None,
     plugins: Plugins = None,
     no_figures: bool = False,
@@ -64,10 +73,7 @@ def estimate(
             log,
             out or True,
             estimators=estimators,
-            test=test,
-            columns=_mapping(columns),
-            events=events,
-            depth=depth,
+            **reading.keywords(),
             by_user=by_user,
             plugins=plugins or (),
             figures=not no_figures,
@@ -85,10 +91,7 @@ def calibrate(
     /,
     *,
     out: Path,
-    columns: Columns = None,
-    test: Test = None,
-    events: Events = None,
-    depth: Depth = 100,
+    reading: Reading = AS_FOUND,
     plugins: Plugins = None,
     no_figures: bool = False,
     overwrite: bool = False,
@@ -103,10 +106,7 @@ def calibrate(
     twin = simclick.calibrate(
         log,
         out,
-        test=test,
-        columns=_mapping(columns),
-        events=events,
-        depth=depth,
+        **reading.keywords(),
         plugins=plugins or (),
         figures=not no_figures,
         overwrite=overwrite,
@@ -160,8 +160,7 @@ def export(
         overwrite=overwrite,
     )
     if exported.files:
-        print(*exported.files, sep="\n")
-    else:  # This is a file's content, so it is UTF-8 whatever the terminal's encoding.
-        sys.stdout.buffer.write((exported.text or "").encode())
-    sys.stdout.flush()
+        print(*exported.files, sep="\n", flush=True)
+    else:
+        print_file(exported.text or "")
     _remark(exported.notes, [])

@@ -2,11 +2,16 @@
 
 import html
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
+from rich.console import Console
+from rich.rule import Rule
+from rich.table import Table
+from rich.text import Text
 
 from simclick.core.files import to_csv
 from simclick.errors import InputError, suggest
@@ -39,9 +44,13 @@ def printable_lines(text: str) -> str:
 
 def aligned(header: Sequence[str], *rows: Sequence[str]) -> list[str]:
     """The lines of a table in a terminal: the header, a rule and the rows."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    rule = ["-" * width for width in widths]
-    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in (header, rule, *rows)]
+    table = Table.grid(padding=(0, 2))
+    table.add_row(*map(Text, header))  # As Text, so that brackets in a name are not read as markup.
+    table.add_row(*(Rule(characters="-") for _ in header))
+    for row in rows:
+        table.add_row(*map(Text, row))
+    lines = Console(width=sys.maxsize).render_lines(table, pad=False)
+    return ["".join(segment.text for segment in line).rstrip() for line in lines]
 
 
 def with_margin(mean: float | None, margin: float | None, digits: int = 3, sign: str = "") -> str:
