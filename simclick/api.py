@@ -1,5 +1,6 @@
 """The functions behind ``simclick run`` and ``simclick check``."""
 
+import logging
 import shutil
 import tempfile
 import weakref
@@ -11,14 +12,16 @@ from typing import Literal
 
 from simclick.errors import InputError, SimclickError
 from simclick.experiment import executors
+from simclick.experiment.cluster import Cluster
 from simclick.experiment.runner import Progress, run_plan
 from simclick.experiment.tasks import Experiment
-from simclick.plugins import load_plugins
+from simclick.plugins import load_plugins, no_exit
 from simclick.results import Results
 from simclick.results import folder as folders
 from simclick.scenario import Overrides, Source, load_scenario
 
 
+@no_exit()
 def check(scenario: Source, *, overrides: Overrides = (), plugins: Iterable[Path | str] = ()) -> Experiment:
     """Read a scenario and its data files without running it. Raises InputError if anything is wrong."""
     load_plugins(plugins)
@@ -57,8 +60,10 @@ def run(
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
     plan = check(scenario, overrides=overrides, plugins=plugins)
+    for note in plan.notes:
+        logging.getLogger("simclick").info("note: %s", note)
     with ExitStack() as stack:
-        workers = stack.enter_context(executors.cluster(executor)) if isinstance(executor, str) else executor
+        workers = stack.enter_context(Cluster(executor)) if isinstance(executor, str) else executor
         folder, scratch = None, stack.enter_context(ExitStack())
         if resume := resume and folders.is_used(Path(str(out))):
             stack.enter_context(folders.held(folder := Path(str(out))))

@@ -122,12 +122,23 @@ def _blame(culprit: str) -> Iterator[None]:
         yield
     except (SimclickError, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         own = str(Path(__file__).parent)
         theirs = [f for f in frames if not f.filename.startswith((own, sys.prefix, sys.base_prefix, "<"))]
         place = f"{theirs[-1].filename}:{theirs[-1].lineno}: " if theirs else ""
-        raise PluginError(f"{place}{culprit} failed: {type(error).__name__}: {error}") from error
+        cause = f"it called sys.exit({error})" if isinstance(error, SystemExit) else f"{type(error).__name__}: {error}"
+        raise PluginError(f"{place}{culprit} failed: {cause}") from error
+
+
+@contextmanager
+def no_exit() -> Iterator[None]:
+    """simclick never exits from within a command, so an exit is a plug-in's, in a method that nothing `blame`s."""
+    try:
+        yield
+    except SystemExit:
+        with _blame("a plug-in"):
+            raise
 
 
 def blame(plugin: Plugin) -> Any:

@@ -1,3 +1,4 @@
+import inspect
 import io
 import json
 import subprocess
@@ -108,3 +109,25 @@ def test_in_popularity_gini_rises_among_items_of_equal_quality():
     gini = results.cycles.filter(arm="popularity")["exposure_gini"]
     assert (gini.diff()[1:] > 0).all() and gini[-1] > 0.7
     assert results.cycles.filter(arm="oracle")["exposure_gini"].to_list() == approx([gini[0]] * 5, abs=0.04)
+
+
+@pytest.mark.parametrize("format", ["csv", "markdown", "latex"])
+def test_output_that_is_meant_for_a_file_is_utf_8_whatever_the_systems_encoding(monkeypatch, format):
+    scenario = SMALL | {"replicates": 1, "references": False, "arms": {"café 日本": "table"}, "estimators": ["naive"]}
+    simclick.run(scenario, "out", figures=False)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252", newline="\r\n"))
+    main(["compare", "out", "--format", format])
+    assert "café 日本" in printed.getvalue().decode("utf-8")
+
+
+@pytest.mark.parametrize("command", ["estimate", "calibrate"])
+def test_every_command_that_reads_a_log_takes_every_reading_option(monkeypatch, command):
+    def read(log, out, **options):
+        raise KeyError(options)
+
+    monkeypatch.setattr(simclick, command, read)
+    with pytest.raises(KeyError) as called:
+        main([command, "log.csv", "--out", "o", "--column", "item=asin", "--depth", "7", "--test", "later.csv"])
+    options = called.value.args[0]
+    assert set(inspect.signature(simclick.read_log).parameters) - {"log"} <= set(options)
+    assert (options["columns"], options["depth"], options["test"]) == ({"item": "asin"}, 7, Path("later.csv"))

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import logging
 import os
 import pkgutil
 import signal
@@ -13,6 +14,13 @@ from simclick.cli.common import app, say
 from simclick.errors import InputError, SimclickError
 
 
+class _Remarks(logging.Handler):
+    """What a command has to say before it ends."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 2 for bad input, 1 for any other failure, and 130 when interrupted."""
     for module in pkgutil.iter_modules(__path__):
@@ -20,6 +28,8 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # As on standard error, so that no name can stop the printing.
         sys.stdout.reconfigure(errors="backslashreplace")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop as tidily as for Ctrl-C.
+    (logger := logging.getLogger("simclick")).addHandler(handler := _Remarks())
+    logger.setLevel(logging.INFO)
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         command(*bound.args, **bound.kwargs)
@@ -27,6 +37,9 @@ def main(arguments: list[str] | None = None) -> None:
     except (CycloptsError, SimclickError) as error:
         say("\n".join([str(error), *getattr(error, "__notes__", [])]))
         sys.exit(2 if isinstance(error, CycloptsError | InputError) else 1)
+    except SystemExit as stop:  # No command exits by itself, and a status of 0 would pass for success.
+        say(f"a plug-in called sys.exit({stop}) before the command had finished")
+        sys.exit(2)
     except KeyboardInterrupt as stop:
         say("\n".join(["Interrupted.", *getattr(stop, "__notes__", [])]))
         sys.exit(130)
@@ -38,3 +51,4 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2 if error.filename else 1)
     finally:
         signal.signal(signal.SIGTERM, before)
+        logger.removeHandler(handler)

@@ -1,14 +1,13 @@
 """``simclick compare``."""
 
 from pathlib import Path
-from typing import Literal
 
 import simclick
-from simclick.cli.common import app, say
+from simclick.cli.common import TableFormat, app, print_table, say
 
 
 @app.command
-def compare(folder: Path, /, *, format: Literal["table", "csv", "markdown", "latex"] = "table") -> None:
+def compare(folder: Path, /, *, format: TableFormat = "table") -> None:
     """Print each estimator's bias, spread, error and coverage against the truth.
 
     Args:
@@ -16,6 +15,6 @@ def compare(folder: Path, /, *, format: Literal["table", "csv", "markdown", "lat
         format: csv has every figure in full, with the ends of its interval. The default is table.
     """
     results = simclick.Results.load(folder)
-    print(results.compare().format(format))
+    print_table(results.compare(), format)
     if format == "csv" and (failures := results.manifest["failures"]):  # The other formats have room for notes.
         say(f"{len(failures)} runs failed and are left out; the first: {failures[0]}")

@@ -1,10 +1,10 @@
 """``simclick plan``."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from simclick.cli.common import Changes, Plugins, Source, app, progress_bar
+from simclick.cli.common import Changes, Plugins, Source, TableFormat, app, print_table, progress_bar
 
 
 @app.command
@@ -20,7 +20,7 @@ def plan(
     value_per_click: str | None = None,
     other_users: str | None = None,
     no_check: bool = False,
-    format: Literal["table", "csv", "markdown", "latex"] = "table",
+    format: TableFormat = "table",
     changes: Changes = None,
     plugins: Plugins = None,
 ) -> None:
@@ -47,4 +47,4 @@ def plan(
     given = {name: value for name, value in goal.items() if value is not None}
     with progress_bar("Checking") as progress:
         found = sizing.plan(scenario, overrides=changes or (), plugins=plugins or (), progress=progress, **given)
-    print(found.table.format(format))
+    print_table(found.table, format)

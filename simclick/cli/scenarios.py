@@ -3,7 +3,7 @@
 import json
 
 import simclick
-from simclick.cli.common import Changes, Plugins, Source, app
+from simclick.cli.common import Changes, Plugins, Source, app, print_file
 
 
 @app.command
@@ -29,7 +29,7 @@ def init() -> None:
     """Print a commented scenario to start from: simclick init > mine.yaml"""
     from simclick.scenario.help import starter
 
-    print(starter(), end="")
+    print_file(starter())
 
 
 @app.command

@@ -48,7 +48,7 @@ def _change(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
     for what, before, after in (
         ("the scenario's", earlier["scenario"], now["scenario"]),
         ("the data file", earlier["fingerprints"]["data"], now["fingerprints"]["data"]),
-        ("the plug-in for", earlier["fingerprints"]["plugins"], now["fingerprints"]["plugins"]),
+        ("the plug-in code in", earlier["fingerprints"]["plugins"], now["fingerprints"]["plugins"]),
     ):
         for key in {**before, **after}:
             # Compared as text, since the order of a mapping can matter: it is an explicit world's ranking.
@@ -68,14 +68,9 @@ def run_plan(
         folders.start(folder, manifest, [file for task in plan.tasks for file in task.files])
     missing = [task for task in plan.tasks if task not in tables]
     failures: dict[Task, BaseException] = {}
-    cycles = 0
 
-    def report(cycle: int = 1) -> None:
-        nonlocal cycles
-        cycles += cycle
-        done = len(tables) + len(failures)
-        underway = cycles / missing[len(missing) - len(plan.tasks) + done].point.scenario.loop.cycles if cycles else 0
-        progress((done + underway) / len(plan.tasks))
+    def report(underway: float = 0) -> None:
+        progress((len(tables) + len(failures) + underway) / len(plan.tasks))
 
     with ExitStack() as stack:
         if not isinstance(workers, int):
@@ -90,8 +85,7 @@ def run_plan(
                 tables[task] = unpack(outcome.tables)
             else:
                 failures[task] = outcome
-            cycles = 0
-            report(0)
+            report()
     named = [f"{task}: {_cause(failures[task])}" for task in plan.tasks if task in failures]
     results = Results(manifest | {"finished": not failures, "failures": named}, _gather(plan, tables))
     if folder is not None and tables:

@@ -1,9 +1,5 @@
 """The runs that a scenario asks for, checked before any of them starts."""
 
-import hashlib
-import inspect
-import marshal
-import sys
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -14,17 +10,15 @@ import numpy as np
 from simclick.core.files import fingerprint, safe_name
 from simclick.core.settings import walk
 from simclick.core.version import VERSION
-from simclick.engine.loop import Run
+from simclick.engine.run import Run
 from simclick.errors import InputError
 from simclick.estimators.base import Learner
+from simclick.experiment.fingerprints import code_fingerprints
 from simclick.formats.logs.saved import context_path
 from simclick.plugins import Plugin, blame
-from simclick.rankers.fixed import Incumbent
 from simclick.scenario import limits
 from simclick.scenario.schema import Scenario
 from simclick.scenario.sweep import SweepPoint, points
-from simclick.world.events import Redesign
-from simclick.world.surface import Surface
 from simclick.world.truth import World
 
 _PACKAGES = ("numpy", "scipy", "simpy", "polars", "pydantic")
@@ -109,15 +103,9 @@ class Experiment:
                 with blame(part):
                     part.check(catalog)
         for name, arm in scenario.arms.items():
-            Run(scenario, world, name, arm).first_conditions()
-        redesigns = [event for event in scenario.timeline if isinstance(event, Redesign) and event.behaviour]
-        for surface in scenario.surfaces:
-            later = [event.behaviour for event in redesigns if surface.name in (event.segments or [surface.name])]
-            for behaviour in filter(None, [surface.behaviour, *later]):
-                page = np.zeros((1, surface.page.size), int)
-                Surface(surface.name, 1, behaviour, surface.page).law(world, page, np.array([-1]))
+            _try_timeline(Run(scenario, world, name, arm))
         notes, loop = list(world.notes), scenario.loop
-        waiting = [name for name, arm in scenario.all_arms.items() if not isinstance(arm.ranker, Incumbent)]
+        waiting = [name for name, arm in scenario.all_arms.items() if arm.ranker.reference != "incumbent"]
         if waiting and loop.retrain_every + loop.deploy_delay >= loop.horizon:
             notes.append(f"The run ends before any retraining goes live, so the incumbent serves: {', '.join(waiting)}")
         self.notes += [note for note in notes if note not in self.notes]
@@ -148,13 +136,15 @@ class Experiment:
         )
 
     @property
+    def plugins(self) -> list[Plugin]:
+        return list({id(plugin): plugin for point in self.points for plugin in point.scenario.plugins()}.values())
+
+    @property
     def files(self) -> list[Path]:
         """The data files that it reads."""
-        plugins = {id(plugin): plugin for point in self.points for plugin in point.scenario.plugins()}
-        return list(dict.fromkeys(file for plugin in plugins.values() for file in plugin.files()))
+        return list(dict.fromkeys(file for plugin in self.plugins for file in plugin.files()))
 
     def manifest(self) -> dict[str, Any]:
-        plugins = [plugin for point in self.points for plugin in point.scenario.plugins()]
         return {
             "kind": "run",
             "finished": False,
@@ -165,11 +155,7 @@ class Experiment:
             },
             "fingerprints": {
                 "data": {str(file): fingerprint(file) for file in self.files},
-                "plugins": {
-                    f"{plugin.kind} {plugin.type}": _code_fingerprint(type(plugin))
-                    for plugin in {type(p): p for p in plugins}.values()
-                    if not plugin.built_in
-                },
+                "plugins": code_fingerprints(self.plugins),
             },
             "references": {
                 role: arm
@@ -183,11 +169,11 @@ class Experiment:
         }
 
 
-def _code_fingerprint(plugin: type[Plugin]) -> str:
-    """Of the file that defines a class; for one typed into a notebook, of its methods' code."""
-    file = Path(getattr(sys.modules.get(plugin.__module__), "__file__", None) or "")
-    if file.is_file():
-        return fingerprint(file)
-    methods = [member.__code__ for member in vars(plugin).values() if inspect.isfunction(member)]
-    code = [method.replace(co_filename="", co_firstlineno=1) for method in methods]
-    return hashlib.sha256(marshal.dumps(code, 2)).hexdigest()
+def _try_timeline(run: Run) -> None:
+    """Meet each event once, and each behaviour with its page, so that none fails only after hours."""
+    stages = [run.first_conditions()]
+    for index, event in sorted(run.events, key=lambda entry: entry[1].at):
+        with blame(event):
+            stages.append(event.apply(stages[-1], event.at, run.setup.world_key(1).child("event", index)))
+    for surface in {id(surface): surface for stage in stages for surface in stage.surfaces}.values():
+        surface.law(run.world, np.zeros((1, surface.page.size), int), np.array([-1]))

@@ -11,9 +11,11 @@ import cloudpickle
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from simclick.engine.loop import Run, Simulation
+from simclick.engine.loop import simulate
+from simclick.engine.run import Run
 from simclick.exact_bias.limits import limits
 from simclick.formats.logs.saved import context_path, save_context
+from simclick.plugins import no_exit
 
 
 @dataclass(frozen=True)
@@ -27,21 +29,22 @@ class TaskResult:
 def execute(run: Run, log_file: str | None, folder: Path | None, on_cycle: Callable[[], None]) -> TaskResult:
     """Simulate a run. Its log goes to ``folder / log_file``, or into the outcome if there is no folder."""
     # One thread, since threaded sums round differently, and the worker count must change nothing.
-    with threadpool_limits(1), TemporaryDirectory(prefix="simclick-") as scratch:
-        simulation = Simulation(run, Path(scratch) if log_file else None).simulate(on_cycle)
+    with no_exit(), threadpool_limits(1), TemporaryDirectory(prefix="simclick-") as scratch:
+        result = simulate(run, scratch=Path(scratch) if log_file else None, on_cycle=on_cycle)
         files = {}
-        if log_file and (writer := simulation.ledger.writer):
+        if log_file and result.writer:
             path = (folder or Path(scratch)) / log_file
-            writer.finish(path)
-            save_context(path, simulation.ledger.log, simulation.site.conditions.world.catalog)
+            result.writer.finish(path)
+            save_context(path, result.log, result.catalog)
             if folder is None:
                 files = {f"logs/{file.name}": file.read_bytes() for file in (path, context_path(path))}
-        return TaskResult(pack(simulation.recorder.tables() | {"limits": limits(simulation)}), files)
+        return TaskResult(pack(result.tables | {"limits": limits(result)}), files)
 
 
 def execute_pickled(job: bytes) -> TaskResult:
     """``execute`` on cloudpickled arguments, which carry their plug-ins' code to any kind of executor."""
-    run, log_file, folder = cloudpickle.loads(job)
+    with no_exit():
+        run, log_file, folder = cloudpickle.loads(job)
     return execute(run, log_file, folder, lambda: None)
 
 

@@ -1,6 +1,7 @@
 """The results folder: what it holds, and that nothing in it is lost."""
 
 import errno
+import io
 import json
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 import simclick
 from simclick import InputError, Results
+from simclick.core.files import atomic
 from simclick.errors import SimclickError
 from simclick.results.display import PrintedTable
 from tests.helpers import SMALL, assert_same_tables
@@ -119,7 +121,7 @@ def test_resuming_is_refused_once_anything_has_changed(tmp_path):
         run(out, {**scenario, "seed": 9}, resume=True)
     for file, old, new, cause in [
         (labels, "b 0", "b 1", r"data file .*labels\.qrels has changed"),
-        (plugin, "return ", "return -", "plug-in for ranker resumable has changed"),
+        (plugin, "return ", "return -", r"plug-in code in .*mine\.py has changed"),
         (out / "manifest.json", f'"{simclick.__version__}"', '"0.0.1"', "simclick was version 0.0.1"),
     ]:
         text = file.read_text()
@@ -169,3 +171,29 @@ def test_overwriting_keeps_a_file_that_has_the_name_of_a_new_log(tmp_path):
     with pytest.raises(InputError, match="did not write this file"):
         run(tmp_path, overrides={"save_log": True}, overwrite=True)
     assert contents(tmp_path) == before
+
+
+def test_wherever_the_disk_fills_in_a_parquet_file_the_error_gives_the_systems_reason(tmp_path):
+    resource = pytest.importorskip("resource", reason="a limit on file size stands for the full disk")
+    table = pl.DataFrame({f"column {number}": range(number, 3000 + number) for number in range(40)})
+    table.write_parquet(whole := io.BytesIO())
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room in range(0, whole.tell(), whole.tell() // 40):
+        with pytest.raises(SimclickError, match=r"cannot write .*log\.parquet: File too large"):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+            try:
+                with atomic(tmp_path / "log.parquet") as partial:
+                    table.write_parquet(partial)
+            finally:
+                resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_table_keeps_brackets_and_lines_up_wide_characters():
+    frame = pl.DataFrame({"arm": ["[red]x[/]", "日本語"], "n": ["1", ":smile:"]})
+    assert str(PrintedTable("title", frame, frame)).splitlines()[1:] == [
+        "arm        n",
+        "---------  -------",
+        "[red]x[/]  1",
+        "日本語     :smile:",
+    ]

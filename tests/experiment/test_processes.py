@@ -93,10 +93,15 @@ def command(out, *options):
 
 
 @pytest.mark.parametrize(("stop", "jobs"), [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGKILL, 2)])
-def test_a_stopped_run_leaves_no_worker_and_resumes_to_the_same_tables(project, start, tmp_path, stop, jobs):
+def test_a_stopped_run_frees_its_folder_leaves_no_worker_and_resumes_to_the_same_tables(
+    project, start, tmp_path, stop, jobs
+):
     (folder, unbroken), out = project, tmp_path / "out"
     process = start(*command(out, "--jobs", jobs))
     eventually(lambda: list(folder.glob("hold.*")) and list(out.glob("runs/*.zip")))
+    for option in ("overwrite", "resume"):
+        with pytest.raises(simclick.InputError, match="another simclick command is writing there"):
+            simclick.run(SMALL, out, figures=False, **{option: True})
     (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # Ctrl-C reaches the whole group.
     assert process.wait(120) == (130 if stop == signal.SIGINT else -stop)
     eventually(lambda: not alive_in_group(process.pid))
@@ -106,7 +111,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes_to_the_same_tables(project, 
     (folder / "hold").unlink()
     resumed = simclick.run(folder / "scenario.yaml", out, figures=False, resume=True)
     assert_same_tables(resumed, unbroken)
-    assert not list(out.rglob("*.partial"))
+    assert not list(out.rglob(".*"))
 
 
 def test_a_worker_that_crashes_fails_only_its_own_run(tmp_path):
@@ -120,14 +125,32 @@ def test_a_worker_that_crashes_fails_only_its_own_run(tmp_path):
     assert simclick.Results.load(tmp_path).arms == ["good", "incumbent", "oracle"]
 
 
-def test_a_dask_cluster_gives_the_local_tables_even_when_a_worker_is_killed(project, start, tmp_path):
+QUIET = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+
+
+@pytest.fixture
+def scheduler(start, tmp_path):
+    """Its process and its address."""
     pytest.importorskip("distributed", reason="needs the cluster extra")
-    (folder, local), out = project, tmp_path / "out"
-    quiet = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     contact = tmp_path / "scheduler.json"
-    start("-m", "distributed.cli.dask_scheduler", *quiet, "--port", 0, "--scheduler-file", contact, cwd=tmp_path)
+    process = start(
+        "-m", "distributed.cli.dask_scheduler", *QUIET, "--port", 0, "--scheduler-file", contact, cwd=tmp_path
+    )
     eventually(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
-    address = json.loads(contact.read_text())["address"]
+    return process, json.loads(contact.read_text())["address"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
+def test_a_scheduler_with_no_workers_is_reported_and_so_is_its_loss(scheduler, start, tmp_path, stop):
+    process = start(*command(tmp_path / "out", "--scheduler", scheduler[1]))
+    eventually(lambda: "has no workers" in process.errors.read_text())
+    scheduler[0].send_signal(stop)
+    assert process.wait(120) == 1
+    assert process.errors.read_text().splitlines()[1:] == [f"lost the Dask scheduler at {scheduler[1]}"]
+
+
+def test_a_dask_cluster_gives_the_local_tables_even_when_a_worker_is_killed(project, scheduler, start, tmp_path):
+    (folder, local), out, address = project, tmp_path / "out", scheduler[1]
     process = start(*command(out, "--scheduler", address))
     eventually((out / "manifest.json").exists)
     files = [folder / "waiting.py", folder / "labels.qrels"]
@@ -135,7 +158,7 @@ def test_a_dask_cluster_gives_the_local_tables_even_when_a_worker_is_killed(proj
         for file in files:  # The workers must manage without them.
             file.rename(f"{file}.away")
         for _ in range(2):
-            start("-m", "distributed.cli.dask_worker", address, *quiet, "--nthreads", 1, "--no-nanny", cwd=tmp_path)
+            start("-m", "distributed.cli.dask_worker", address, *QUIET, "--nthreads", 1, "--no-nanny", cwd=tmp_path)
         busy = eventually(lambda: list(folder.glob("hold.*")))[0]
         os.kill(int(busy.suffix[1:]), signal.SIGKILL)
         (folder / "hold").unlink()

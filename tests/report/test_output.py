@@ -13,7 +13,7 @@ from simclick.report.figures import charts
 from simclick.report.frames import frames
 from simclick.report.output import write_chart
 from simclick.report.run import scenario_text
-from simclick.results.folder import make_room
+from simclick.results import folder
 from tests.text_layout import drawn_texts, text_faults
 
 TINY = {"world": "explicit", "traffic": {"sessions_per_day": 50}, "replicates": 1, "estimators": []}
@@ -108,7 +108,7 @@ def test_plot_writes_figures_with_tables_that_overwrite_then_removes(tmp_path, c
     assert capsys.readouterr().out.splitlines()[-1] == str(tmp_path / "report.html")
     assert (tmp_path / "figures/quality-slide.png").read_bytes()[16:24] == (1920 << 32 | 1080).to_bytes(8)
     assert pl.read_csv(tmp_path / "figures/quality.csv")["arm"][0] == "'=1+1"
-    make_room(tmp_path, overwrite=True)
+    folder.start(tmp_path, {"kind": "run"})
     assert [file.name for file in tmp_path.rglob("*") if file.is_file()] == ["manifest.json"]
 
 
