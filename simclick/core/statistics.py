@@ -48,21 +48,16 @@ def effective_sample_size(weights: ArrayLike, counts: ArrayLike = 1) -> float:
 
 def rank_correlation(first: Floats, second: Floats) -> float | None:
     """Spearman's correlation, with ties at their mean rank. None if either side is constant."""
-    centred = []
-    for values in (first, second):
-        _, kind, times = np.unique(values, return_inverse=True, return_counts=True)
-        if len(times) < 2:
-            return None
-        centred.append((np.cumsum(times) - (times - 1) / 2)[kind] - (len(values) + 1) / 2)
-    x, y = centred
-    return float((x * y).sum() / np.sqrt((x * x).sum() * (y * y).sum()))
+    from scipy.stats import spearmanr  # Slow to import, so only once there is something to correlate.
+
+    return float(spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else None
 
 
-def student(freedom: int) -> float:
+def student(degrees_of_freedom: int) -> float:
     """The 97.5% point of Student's t distribution."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(freedom, 0.975))
+    return float(stdtrit(degrees_of_freedom, 0.975))
 
 
 def jackknife_margin(left_out: ArrayLike) -> float | None:

@@ -76,11 +76,9 @@ class FiveBehaviours(Lesson):
                 _visit(times, rows.filter(user=user + 1, seen=1), lane, canvas.font * 0.72)
         for ax in (rates, times):
             ax.grid(False)
-            ax.tick_params(axis="y", length=0, labelcolor=style.INK)
+            style.rows(ax, list(_TITLES.values()))
             for row in range(1, len(_TITLES)):
                 ax.axhline(row - 0.5, color=style.FAINT, linewidth=0.8)
-        rates.set_yticks(range(len(_TITLES)), list(_TITLES.values()))
-        rates.set_ylim(len(_TITLES) - 0.5, -0.5)
         style.whole_numbers(rates, "Rank")
         times.set(xlim=(0, None), xlabel="Seconds since the page opened")
         canvas.title(

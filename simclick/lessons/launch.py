@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 
 from simclick.lessons.base import Lesson
 from simclick.report import series, style
@@ -14,20 +13,12 @@ from simclick.results.launch import POWER
 
 _JUDGES = {"naive_ndcg": "nDCG on\nraw clicks", "weighted_dcg": "DCG on\nweighted clicks", "ab_test": "A/B test"}
 _GATES = {"naive_ndcg": "raw-click gate", "ab_test": "A/B gate"}
-_RUNGS = {
+_OFFLINE = {
     "naive_ndcg": "Offline: nDCG on raw clicks",
     "weighted_dcg": "Offline: DCG on weighted clicks",
     "item_position_ips": "Offline: IPS on shuffled pages",
-    "team_draft": "Online: interleaving",
-    "ab_test": "Online: A/B test",
 }
-
-
-def _rows(ax: Axes, names: list[str]) -> None:
-    ax.set_yticks(range(len(names)), names)
-    ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0, labelcolor=style.INK)
-    ax.grid(False)
+_RUNGS = _OFFLINE | {"team_draft": "Online: interleaving", "ab_test": "Online: A/B test"}
 
 
 class LaunchGate(Lesson):
@@ -63,7 +54,8 @@ class LaunchGate(Lesson):
         verdicts.set(xlim=(-reach, reach), xlabel="Change from the live ranker")
         verdicts.locator_params(axis="x", nbins=3)
         style.percent(verdicts, "x")
-        _rows(verdicts, list(_JUDGES.values()))
+        style.rows(verdicts, list(_JUDGES.values()), 0.6)
+        verdicts.grid(False)
         series.lines(quality, self.data.filter(metric="ndcg"), "cycle", "arm", style.looks(_GATES.values()))
         style.whole_numbers(quality, "Cycle")
         quality.set_ylabel("True nDCG")
@@ -111,8 +103,8 @@ class Ladder(Lesson):
     def draw(self, canvas: Canvas) -> None:
         ax, known = canvas.panel(), self.data.select("sessions", "sessions_high").fill_null(0).to_numpy()
         reach = known.max() * 1.35 or self._rung("ab_test")["most_tried"]
-        for place, (method, name) in enumerate(_RUNGS.items()):
-            rung, colour = self._rung(method), style.BLUE if name.startswith("Online") else style.GREEN
+        for place, method in enumerate(_RUNGS):
+            rung, colour = self._rung(method), style.GREEN if method in _OFFLINE else style.BLUE
             end, text, side = max(rung["sessions_high"] or 0, rung["sessions"] or 0), self._need(method), 1
             if rung["sessions"] is not None:
                 ax.barh(place, rung["sessions"], 0.6, color=colour)
@@ -124,7 +116,8 @@ class Ladder(Lesson):
                 end, text, colour, side = reach, f"{text} →", "white", -1
             words: dict[str, Any] = {"ha": "left" if side > 0 else "right", "va": "center", "weight": "bold"}
             ax.annotate(text, (end, place), (6 * side, 0), textcoords="offset points", color=colour, **words)
-        _rows(ax, list(_RUNGS.values()))
+        style.rows(ax, list(_RUNGS.values()), 0.6)
+        ax.grid(False)
         ax.set(xlim=(0, reach), xlabel=f"Sessions to name the better ranker {POWER:.0%} of the time")
         ax.xaxis.set_major_formatter(style.plain_number)
         canvas.title(

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,6 +23,13 @@ _UNDATED: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf":
 _MARGIN = 8
 """In points, as are all lengths here."""
 _MOST_DIRECT_LABELS = 12
+MOST_PANELS = 9
+_Each = TypeVar("_Each")
+
+
+def evenly(values: Sequence[_Each], most: int) -> list[_Each]:
+    """At most ``most`` of the values, evenly spaced from the first to the last."""
+    return [values[index] for index in np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
 
 
 class StandaloneFigure(Figure):
@@ -49,6 +56,8 @@ class Canvas:
         self.font = self._format.font
         self.axes: list[Axes] = []
         self.columns = 1
+        self.remarks: list[str] = []
+        """Sentences that ``title`` adds to its detail."""
         self._body = self._header = self._footer = 0.0
         if ax is None:
             self.figure: Figure = StandaloneFigure((self._format.width, self._format.height), dpi=self._format.dpi)
@@ -56,6 +65,20 @@ class Canvas:
         else:
             self.figure = ax.figure.figure
             self.width = ax.bbox.width / self.figure.dpi * 72
+
+    def some(self, values: Sequence[_Each], most: int = MOST_PANELS, what: str = "panels") -> list[_Each]:
+        """An even selection of what there is to draw. If it leaves any out, the title says so."""
+        self.drew(min(most, len(values)), len(values), what)
+        return evenly(values, most)
+
+    def drew(self, drawn: int, total: int, what: str, table: str = "the figure's table") -> None:
+        if drawn < total:
+            self.remarks.append(f"{drawn} of {total} {what} are drawn; {table} has all.")
+
+    def cells(self, cells: Sequence[tuple[str, _Each]], *grid: Any, **layout: Any) -> list[tuple[Axes, _Each]]:
+        """``panels`` for titles that each come with what is to be drawn under them."""
+        axes = self.panels([title for title, _ in cells], *grid, **layout)
+        return [(ax, content) for ax, (_, content) in zip(axes, cells, strict=True)]
 
     def panel(self) -> Axes:
         return self.panels(1)[0]
@@ -170,7 +193,7 @@ class Canvas:
             return
         vars(self.figure)["headline"] = headline
         self._header = _MARGIN
-        for text, scale, bold in ((headline, 1.3, True), (detail, 0.95, False)):
+        for text, scale, bold in ((headline, 1.3, True), (" ".join([detail, *self.remarks]).strip(), 0.95, False)):
             if text:
                 font = self.font * scale
                 text = labels.fit(text, self.width, font, 3 if bold else 5, bold)
@@ -205,8 +228,8 @@ def _named_lines(ax: Axes) -> list[tuple[Line2D, str, float]]:
     """Each line that has a name and a value, with its name and its last value."""
     found = []
     for line in ax.lines:
-        heights = np.asarray(line.get_ydata(), float)
-        if hasattr(line, "simclick_name") and len(known := heights[np.isfinite(heights)]):
+        values = np.asarray(line.get_ydata(), float)
+        if hasattr(line, "simclick_name") and len(known := values[np.isfinite(values)]):
             found.append((line, line.simclick_name, float(known[-1])))
     return found
 

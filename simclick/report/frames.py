@@ -5,8 +5,10 @@ from typing import Any
 import polars as pl
 
 from simclick.report import series, style
+from simclick.report.canvas import evenly
 from simclick.report.figures.inequality import lorenz_means
 from simclick.results import Results
+from simclick.results.summary import held_out_first, metric_title
 
 _MOST_FRAMES = 3000
 _MOST_CYCLES = 60
@@ -28,8 +30,8 @@ def _points(results: Results) -> tuple[list[dict[str, Any]], str]:
     """The frames of each sweep point, and words on what was left out."""
     keys = [*results.sweep, "arm", "cycle"]
     every, all_cycles = series.points(results), results.cycles["cycle"].unique().sort().to_list()
-    cycles = series.evenly(all_cycles, _MOST_CYCLES)
-    shown = series.evenly(every, max(2, _MOST_FRAMES // (len(cycles) * len(results.arms))))
+    cycles = evenly(all_cycles, _MOST_CYCLES)
+    shown = evenly(every, max(2, _MOST_FRAMES // (len(cycles) * len(results.arms))))
 
     stride = (pl.len() - 1 + _MOST_CURVE_POINTS - 2) // (_MOST_CURVE_POINTS - 1)
     kept = (pl.int_range(pl.len()) % stride == 0) | (pl.col("item_share") == 1)
@@ -38,14 +40,15 @@ def _points(results: Results) -> tuple[list[dict[str, Any]], str]:
     pages = results.tables["sample_page"].filter(first, pl.col("rank") <= _MOST_RANKS)
     pages = pages.group_by(keys).agg(pl.col("query").first(), "item", "relevance", "ideal_rank")
     table = results.cycles.filter(pl.col("cycle").is_in(cycles)).group_by(keys, maintain_order=True)
-    joined = table.agg(pl.col("ndcg").mean(), gini=pl.col("exposure_gini").mean())
+    quality = {name: metric_title(results.cycles, name) for name in held_out_first(results.cycles, ["ndcg"])}
+    joined = table.agg(pl.col(*quality).mean(), gini=pl.col("exposure_gini").mean())
     for other in (curves, pages):
         joined = joined.join(other, on=keys, how="left", nulls_equal=True, maintain_order="left")
 
     looks, points = style.looks(results.arms, results.references), []
     for point in shown:
         arms = [
-            {"name": arm, "colour": looks[arm].colour, "frames": list(map(_frame, rows.iter_rows(named=True)))}
+            {"name": arm, "colour": looks[arm].colour, "frames": [_frame(row, quality) for row in rows.to_dicts()]}
             for (arm,), rows in point.of(joined).group_by("arm", maintain_order=True)
         ]
         points.append({"name": str(point) or results.name, "arms": arms, "oracle": results.references.get("oracle")})
@@ -54,11 +57,13 @@ def _points(results: Results) -> tuple[list[dict[str, Any]], str]:
     return points, thinned
 
 
-def _frame(row: dict[str, Any]) -> dict[str, Any]:
+def _frame(row: dict[str, Any], quality: dict[str, str]) -> dict[str, Any]:
+    shown = {name: None if row[name] is None else f"{row[name]:.3f}" for name in (*quality, "gini")}
     page = zip(row["item"] or (), row["relevance"] or (), row["ideal_rank"] or (), strict=True)
     return {
         "cycle": row["cycle"],
-        **{name: None if row[name] is None else f"{row[name]:.3f}" for name in ("ndcg", "gini")},
+        "quality": ", ".join(f"{title} {shown[name] or 'undefined'}" for name, title in quality.items()),
+        "gini": shown["gini"],
         "curve": " ".join(f"{1000 * x:.0f},{1000 * (1 - y):.0f}" for x, y in row["curve"] or ()),
         "query": row["query"],
         "page": [(item, round(relevance, 4), ideal) for item, relevance, ideal in page],

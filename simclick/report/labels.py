@@ -10,6 +10,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
+from scipy.optimize import isotonic_regression
 
 from simclick.core.arrays import Floats
 from simclick.results.display import printable
@@ -58,13 +59,7 @@ def spread(wanted: Floats, heights: Floats, bottom: float, top: float) -> Floats
     """The centres nearest to ``wanted``, in the same order, at which boxes of these heights do not overlap."""
     order = np.argsort(wanted, kind="stable")
     stacked = np.cumsum(heights[order]) - heights[order] / 2
-    # Less the height stacked beneath each box, the centres need only be ascending: pool those that are not.
-    pools: list[list[float]] = []
-    for value in wanted[order] - stacked:
-        pools.append([value])
-        while len(pools) > 1 and np.mean(pools[-2]) > np.mean(pools[-1]):
-            pools[-2:] = [pools[-2] + pools[-1]]
-    base = np.array([np.mean(pool) for pool in pools for _ in pool])
+    base = isotonic_regression(wanted[order] - stacked).x  # Less what is stacked beneath, they need only ascend.
     centres = np.empty(len(wanted))
     centres[order] = np.minimum(np.maximum(base, bottom), top - heights.sum()) + stacked
     return centres

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,14 +10,11 @@ from matplotlib.axes import Axes
 
 from simclick.core.settings import parse_duration
 from simclick.report import style
-from simclick.report.canvas import Canvas
+from simclick.report.canvas import MOST_PANELS, Canvas
 from simclick.results import Results
 from simclick.results.display import printable
 from simclick.results.schema import STANDARD_METRICS
-from simclick.results.summary import by_metric, label, mean_interval, metric_title
-
-MOST_PANELS = 9
-_Each = TypeVar("_Each")
+from simclick.results.summary import by_metric, label, marking_oracles, mean_interval, metric_title
 
 
 def means(table: pl.DataFrame, by: Sequence[str], value: str) -> pl.DataFrame:
@@ -38,11 +35,6 @@ def metric_name(results: Results, metric: str) -> str:
     if metric in STANDARD_METRICS:
         title = "true nDCG" if title == "nDCG" else title.replace("_gini", " Gini").replace("_", " ")
     return title if title == metric and metric not in STANDARD_METRICS else title[0].upper() + title[1:]
-
-
-def evenly(values: Sequence[_Each], most: int) -> list[_Each]:
-    """At most ``most`` of the values, evenly spaced from the first to the last."""
-    return [values[index] for index in np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
 
 
 @dataclass(frozen=True)
@@ -69,25 +61,27 @@ def points(results: Results, table: pl.DataFrame | None = None) -> list[SweepSli
     return [SweepSlice(row) for row in rows.iter_rows(named=True)]
 
 
-def cells(results: Results, table: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
-    """The rows of each sweep point, arm and segment, under a title that names them."""
-    keys = [*results.sweep, "arm", *(["segment"] if "segment" in table else [])]
+def cells(
+    table: pl.DataFrame, swept: Sequence[str], names: Sequence[str] = ("arm", "segment")
+) -> list[tuple[str, pl.DataFrame]]:
+    """The rows for each sweep point and each value of the columns ``names``, under a title.
+
+    It gives the first of those names, any other that differs between the cells, and the sweep point.
+    """
+    names = [name for name in names if name in table and table[name].is_not_null().any()]
+    told = [name for index, name in enumerate(names) if index == 0 or table[name].n_unique() > 1]
     found = []
-    for _, rows in table.group_by(keys, maintain_order=True):
-        first = rows.row(0, named=True)
-        parts = [
-            f"arm {first['arm']}",
-            first.get("segment"),
-            str(SweepSlice({key: first[key] for key in results.sweep})),
-        ]
-        found.append((printable(", ".join(filter(None, parts))), rows))
+    for rows in table.partition_by([*swept, *names]) if swept or names else [table]:
+        parts = [f"arm {rows[name][0]}" if name == "arm" else rows[name][0] for name in told]
+        point = SweepSlice({key: rows[key][0] for key in swept})
+        found.append((printable(", ".join(filter(None, [*parts, str(point)]))), rows))
     return found
 
 
 def arm_names(results: Results) -> dict[str, str]:
     """Each arm's name, with "(oracle)" added where it was handed some of the truth and does not say so."""
-    told = set(results.cycles.filter("oracle")["arm"])
-    return {arm: f"{arm} (oracle)" if arm in told and "oracle" not in arm else arm for arm in results.arms}
+    arms = results.cycles.group_by(name="arm", maintain_order=True).agg(pl.col("arm").first(), pl.col("oracle").any())
+    return dict(marking_oracles(arms, "arm").select("name", "arm").rows())
 
 
 def with_arm_looks(results: Results, table: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, style.Look]]:
@@ -96,23 +90,12 @@ def with_arm_looks(results: Results, table: pl.DataFrame) -> tuple[pl.DataFrame,
     return table.with_columns(pl.col("arm").replace(names)), {names[arm]: look for arm, look in looks.items()}
 
 
-def estimator_looks(table: pl.DataFrame) -> dict[str, style.Look]:
-    """For the estimators of one estimand. One that was handed some of the truth is dashed, as the truth is."""
+def estimator_looks(results: Results, estimand: str) -> dict[str, style.Look]:
+    """An estimator that was handed some of the truth is dashed, as the truth is."""
+    table = marking_oracles(results.errors.filter(estimand=estimand))
     told = set(table.filter("oracle")["estimator"])
     looks = style.looks(table["estimator"].unique(maintain_order=True))
     return {name: replace(look, dashes=style.ORACLE.dashes) if name in told else look for name, look in looks.items()}
-
-
-def marking_oracles(table: pl.DataFrame) -> pl.DataFrame:
-    """Add "(oracle)" to the name of an estimator that is one and does not say so."""
-    name = pl.col("estimator")
-    silent = pl.col("oracle") & ~name.str.contains("oracle")
-    return table.with_columns(estimator=pl.when(silent).then(name + " (oracle)").otherwise(name))
-
-
-def some_of(shown: int, total: int, what: str) -> str:
-    """A sentence for a figure that leaves some out."""
-    return f" {shown} of {total} {what} are drawn; the figure's table has all." if shown < total else ""
 
 
 def has_cycles(results: Results) -> bool:
@@ -120,10 +103,14 @@ def has_cycles(results: Results) -> bool:
     return results.cycles["cycle"].n_unique() > 1
 
 
-def bands(results: Results) -> str:
+def bands(results: Results, drawn_as: str = "bands") -> str:
     """A sentence on what the bands cover."""
     replicates = results.cycles["replicate"].n_unique()
-    return f"Means of {replicates} replicates, with 95% bands." if replicates > 1 else "One replicate, so no bands."
+    return (
+        f"Means of {replicates} replicates, with 95% {drawn_as}."
+        if replicates > 1
+        else f"One replicate, so no {drawn_as}."
+    )
 
 
 def lines(ax: Axes, table: pl.DataFrame, x: str, by: str, looks: Mapping[str, style.Look]) -> None:
@@ -133,17 +120,17 @@ def lines(ax: Axes, table: pl.DataFrame, x: str, by: str, looks: Mapping[str, st
             style.line(ax, rows[x], rows["mean"], looks[name], rows["low"], rows["high"], name)
 
 
-def cycle_axis(canvas: Canvas, results: Results) -> str:
-    """Put whole cycles on every panel's x axis and mark the timeline. Returns a sentence on the marks."""
+def cycle_axis(canvas: Canvas, results: Results) -> None:
+    """Put whole cycles on every panel's x axis, and mark the timeline."""
     scenario, events = results.manifest["scenario"], dict[float, list[str]]()
     # A sweep of the schedule moves the events from panel to panel.
     if not any(key in ("loop", "loop.retrain_every") or _moves_events(key) for key in results.sweep):
         for event in scenario["timeline"]:
             # Cycle n is measured at its end, so an event at the start of cycle n + 1 is marked just after n.
             at = parse_duration(event["at"]) / parse_duration(scenario["loop"]["retrain_every"])
-            kind = {"policy": "policy change"}.get(event["type"], event["type"].replace("_", " "))
-            events.setdefault(int(at) + 0.5, []).append(f"{kind} begins" if event.get("every") else kind)
-    names = {at: ", ".join(dict.fromkeys(kinds)) for at, kinds in sorted(events.items())}
+            words = event["type"].replace("_", " ")
+            events.setdefault(int(at) + 0.5, []).append(f"{words} begins" if event.get("every") else words)
+    names = {at: ", ".join(dict.fromkeys(words)) for at, words in sorted(events.items())}
     last = int(results.cycles.select(pl.col("cycle").max()).item())
     room = np.min(np.diff(list(names)) / last * 0.5, initial=0.2)  # For each label, as a share of the figure.
     for ax in canvas.axes:
@@ -154,43 +141,40 @@ def cycle_axis(canvas: Canvas, results: Results) -> str:
             if len(canvas.axes) == 1 and not ax.get_title("left") and room > 0.1:
                 text, place = canvas.fit(name, room), ax.get_xaxis_transform()
                 ax.text(at, 1.01, text, transform=place, ha="center", va="bottom", color=style.MUTED)
-    if not names:
-        return ""
-    told = "; ".join(f"{name} in cycle {int(at + 0.5)}" for at, name in list(names.items())[:4])
-    return f" Upright line{'s' * (len(names) > 1)}: {told}{' and more' * (len(names) > 4)}."
+    if names:
+        told = "; ".join(f"{name} in cycle {int(at + 0.5)}" for at, name in list(names.items())[:4])
+        canvas.remarks.append(f"Upright lines are the timeline's events: {told}{' and more' * (len(names) > 4)}.")
 
 
 def _moves_events(key: str) -> bool:
     return key.startswith("timeline") and (key.count(".") < 2 or key.endswith(".at"))
 
 
-def metric_panels(results: Results, table: pl.DataFrame) -> tuple[list[tuple[str, pl.DataFrame]], str]:
-    """Of ``metric_means``: a title and the rows for each metric and sweep point drawn, and a sentence on the rest."""
-    metrics, every = table["metric"].unique(maintain_order=True).to_list(), points(results, table)
-    shown, found = evenly(every, MOST_PANELS if len(metrics) == 1 else 3), []
-    for metric in metrics:
-        for point in shown:
-            title = ", ".join(filter(None, [metric_name(results, metric) * (len(metrics) > 1), str(point)]))
-            found.append((title, point.of(table).filter(metric=metric)))
-    return found, some_of(len(shown), len(every), "sweep points")
+def metric_cells(canvas: Canvas, results: Results, table: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
+    """Of ``metric_means``: a title and the rows for each metric and sweep point that is drawn."""
+    metrics = table["metric"].unique(maintain_order=True).to_list()
+    shown = canvas.some(points(results, table), MOST_PANELS if len(metrics) == 1 else 3, "sweep points")
+    return [
+        (
+            ", ".join(filter(None, [metric_name(results, metric) * (len(metrics) > 1), str(point)])),
+            point.of(table).filter(metric=metric),
+        )
+        for metric in metrics
+        for point in shown
+    ]
 
 
-def by_cycle(canvas: Canvas, results: Results, table: pl.DataFrame, y: str, values: str = ".3f") -> str:
-    """Draw ``metric_means``: a line for each arm, a panel for each metric and sweep point.
-
-    Returns the sentences that say how to read it.
-    """
+def by_cycle(canvas: Canvas, results: Results, table: pl.DataFrame, y: str, values: str = ".3f") -> None:
+    """Draw ``metric_means``: a line for each arm, a panel for each metric and sweep point."""
     table, looks = with_arm_looks(results, table)
-    cells, left_out = metric_panels(results, table)
-    metrics = table["metric"].n_unique()
-    columns = len(cells) // metrics if 1 < metrics < len(cells) else None
-    for ax, (_, rows) in zip(canvas.panels([title for title, _ in cells], columns, sharey=True), cells, strict=True):
+    canvas.remarks.append(bands(results))
+    shown, metrics = metric_cells(canvas, results, table), table["metric"].n_unique()
+    for ax, rows in canvas.cells(shown, len(shown) // metrics if 1 < metrics < len(shown) else None, sharey=True):
         lines(ax, rows, "cycle", "arm", looks)
     least, most = np.nanmin(table["mean"].to_numpy()), np.nanmax(table["mean"].to_numpy())
     if most - least > 1e-9:  # Two replicates can give bands so wide that the lines would be lost in them.
         bottom, top = ax.get_ylim()
         ax.set_ylim(max(bottom, least - (most - least) / 2), min(top, most + (most - least) / 2))
     canvas.label_axes("Cycle", y)
-    events = cycle_axis(canvas, results)
+    cycle_axis(canvas, results)
     canvas.name_lines(values=values)
-    return bands(results) + events + left_out

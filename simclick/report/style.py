@@ -1,7 +1,7 @@
 """The one visual style: sizes, colours, and how lines, bands, the truth and the oracle are drawn."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -108,6 +108,13 @@ def whole_numbers(ax: Axes, label: str, most: int = 10) -> None:
     """Label the x axis as a count, such as cycles or ranks."""
     ax.xaxis.set_major_locator(MaxNLocator(most, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     ax.set_xlabel(label)
+
+
+def rows(ax: Axes, names: Sequence[str], margin: float = 0.5) -> None:
+    """Make the y axis a list of names, from the top down, at 0, 1, 2 and so on."""
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(len(names) - 1 + margin, -margin)
+    ax.tick_params(axis="y", length=0, labelcolor=INK)
 
 
 def _percentage(share: float, _: object) -> str:

@@ -1,4 +1,4 @@
-"""What the figures that compare estimators across a sweep share."""
+"""What the figures with a swept value on an axis share."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from simclick.core.arrays import Floats
-from simclick.report import series, style
+from simclick.report import style
+from simclick.report.canvas import Canvas, evenly
 from simclick.results import Results
+from simclick.results.comparison import with_full_names
 from simclick.results.summary import label
 
 _WIDE = 20
@@ -18,10 +20,7 @@ _FIRST = ("attractiveness", "examination")
 
 
 def compared(results: Results) -> pl.DataFrame:
-    """The figures of ``results.compare()``, with segments and oracles spelt out in the estimators' names."""
-    segment = pl.format(" [{}]", "segment").fill_null("")
-    oracle = pl.when("oracle").then(pl.lit(" (oracle)")).otherwise(pl.lit(""))
-    return results.compare().data.with_columns(estimator=pl.col("estimator") + segment + oracle)
+    return with_full_names(results.compare().data)
 
 
 def numeric_key(results: Results) -> str | None:
@@ -31,10 +30,11 @@ def numeric_key(results: Results) -> str | None:
     return max(numeric, key=counts.__getitem__, default=None)
 
 
-def some_estimands(table: pl.DataFrame, most: int) -> tuple[list[str], str]:
-    """The estimands to draw, the main ones first, and a sentence on any that are left out."""
+def main_estimands(canvas: Canvas, table: pl.DataFrame) -> list[str]:
+    """The two estimands to draw."""
     every = sorted(table["estimand"].unique(maintain_order=True), key=lambda name: (*_FIRST, name).index(name))
-    return every[:most], series.some_of(len(every[:most]), len(every), "estimands")
+    canvas.drew(2, len(every), "estimands")
+    return every[:2]
 
 
 def place_values(axes: Sequence[Axes], values: pl.Series) -> dict[float | None, float]:
@@ -42,7 +42,7 @@ def place_values(axes: Sequence[Axes], values: pl.Series) -> dict[float | None, 
     distinct = values.unique(maintain_order=True).to_list()
     for ax in axes:
         if None in distinct:
-            ticks = series.evenly(range(len(distinct)), 6)
+            ticks = evenly(range(len(distinct)), 6)
             ax.set_xticks(ticks, [label(distinct[tick]) for tick in ticks])
         else:
             if is_wide(np.array(distinct, float)):
@@ -60,11 +60,6 @@ def is_wide(values: Floats) -> bool:
 
 def along(rows: pl.DataFrame, key: str, places: dict[float | None, float]) -> pl.DataFrame:
     """The rows from left to right, with their place on the axis in the column ``x``."""
-    return rows.with_columns(x=pl.Series([places[value] for value in rows[key]], dtype=pl.Float64)).sort("x")
-
-
-def panel_title(table: pl.DataFrame, keys: Sequence[str], values: Sequence[object]) -> str:
-    """Names those of the values that differ between panels."""
-    varied = {key: value for key, value in zip(keys, values, strict=True) if table[key].n_unique() > 1}
-    names = [str(varied.pop(key)) for key in ("estimator", "estimand", "arm") if key in varied]
-    return ", ".join(filter(None, [*names, str(series.SweepSlice(varied))]))
+    return rows.with_columns(x=pl.Series([places[value] for value in rows[key]], dtype=pl.Float64)).sort(
+        "x", maintain_order=True
+    )

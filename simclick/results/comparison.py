@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from simclick.results.decomposition import Measured, decompose, root_mean_square
-from simclick.results.summary import label, last_cycle, mean_interval
+from simclick.results.summary import label, last_cycle, marking_oracles, mean_interval
 
 FIGURES = ("bias", "exact_bias", "sd", "rmse", "coverage", "rank_correlation", "support", "ess", "seconds")
 """The measured columns of the comparison. Each has a ``_low`` and a ``_high`` beside it."""
@@ -51,6 +51,11 @@ def figures(tables: Mapping[str, pl.DataFrame], sweep: Sequence[str], vary_world
     schema |= {name + end: pl.Float64 for name in FIGURES for end in ("", "_low", "_high")}
     data = pl.DataFrame(rows, schema | {"note": pl.String, "exact_note": pl.String}).with_row_index("_order")
     return data.sort(pl.col("_order").min().over(*sweep, "arm", "estimand"), "_order").drop("_order")
+
+
+def with_full_names(data: pl.DataFrame) -> pl.DataFrame:
+    """The comparison, with segments and oracles spelt out in the estimators' names."""
+    return marking_oracles(data.with_columns(pl.col("estimator") + pl.format(" [{}]", "segment").fill_null("")))
 
 
 def _judged(values: pl.DataFrame, column: str, keys: Sequence[str]) -> pl.DataFrame:

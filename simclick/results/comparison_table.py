@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from simclick.results.comparison import ROUNDING, Row
+from simclick.results.comparison import ROUNDING, Row, with_full_names
 from simclick.results.display import PrintedTable, aligned, printable
 from simclick.results.summary import label
 
@@ -80,10 +80,8 @@ def comparison_table(data: pl.DataFrame, sweep: Sequence[str], failures: Sequenc
     footnotes: dict[str, int] = {}
     rows = []
     untrue = (pl.col("estimated") > 0) & pl.col("rmse").is_null()
-    for row in data.filter(~untrue).iter_rows(named=True):
-        cells = {key: label(row[key]) for key in [*sweep, "arm", "estimand"]}
-        segment = "" if row["segment"] is None else f" [{row['segment']}]"
-        cells["estimator"] = row["estimator"] + segment + (" (oracle)" if row["oracle"] else "")
+    for row in with_full_names(data).filter(~untrue).iter_rows(named=True):
+        cells = {key: label(row[key]) for key in [*sweep, "arm", "estimand", "estimator"]}
         cells |= {heading: _cell(row, name) for name, heading in _HEADINGS.items()}
         notes = [row["note"], _exact_note(row)]
         numbers = [footnotes.setdefault(note, len(footnotes) + 1) for note in notes if note]
@@ -99,19 +97,21 @@ def comparison_table(data: pl.DataFrame, sweep: Sequence[str], failures: Sequenc
 
 def _exact_note(row: Row) -> str | None:
     """What there is to say about the exact bias that the row's own note does not say."""
-    said = (row["note"] or "").split("; ")
-    news = "; ".join(part for part in (row["exact_note"] or "").split("; ") if part not in said)
-    if not news or row["rmse"] is None:
+    note = row["exact_note"]
+    if not note or row["rmse"] is None or note in (row["note"] or ""):
         return None
-    return f"no exact bias: {news}" if row["exact_bias"] is None else f"exact bias: {news}"
+    return f"no exact bias: {note}" if row["exact_bias"] is None else f"exact bias: {note}"
 
 
 def _legend(data: pl.DataFrame) -> list[str]:
     if data.is_empty():
         return ["The scenario has no estimators; list some under `estimators`."]
     counts = sorted(set(data["replicates"]))
-    lines = ["bias, SD, RMSE: root mean squares over ranks or pairs. exact: the bias at infinite data."]
-    lines.append("cover: of 95% intervals. corr: rank correlation with the truth. supp: the share with an estimate.")
+    lines = [
+        "bias, SD and RMSE are root mean squares over ranks or pairs. exact is the bias at infinite data.",
+        "cover is the share of 95% intervals that hold the truth, and corr the rank correlation with the truth.",
+        "supp is the share of ranks or pairs that have an estimate, and ESS the effective sample size.",
+    ]
     if counts[-1] == 1:
         lines.append("One replicate cannot tell bias from noise; raise `replicates` to 3 or more.")
     elif counts[-1] == 2:

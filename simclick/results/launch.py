@@ -1,6 +1,6 @@
 """Summaries of launch rehearsals: verdicts beside the truth, the gates' decisions, and each method's sensitivity."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -9,11 +9,9 @@ import polars as pl
 
 from simclick.core.arrays import Floats
 from simclick.results.display import PrintedTable, with_margin
-from simclick.results.summary import label
+from simclick.results.summary import held_out_first, label, marking_oracles, metric_title
 
 POWER = 0.8
-BASELINE = "ab_test"
-"""The name of the method that the others' traffic is compared with."""
 _RESAMPLES = 2000
 _MOST_NOTES = 8
 _Z = NormalDist().inv_cdf(0.975)
@@ -22,12 +20,20 @@ Tables = Mapping[str, pl.DataFrame]
 
 
 def _keys(table: pl.DataFrame, sweep: Sequence[str]) -> list[str]:
-    """The columns that tell one contest from another."""
+    """The columns that tell one comparison of two rankers from another."""
     return [*sweep, "arm", *(["candidate"] if table["candidate"].is_not_null().any() else [])]
 
 
-def _names(row: Mapping[str, Any], keys: Sequence[str]) -> dict[str, str]:
-    return {key: label(row[key]) for key in keys} | {"method": row["method"] + " (oracle)" * row["oracle"]}
+def _rows(data: pl.DataFrame, keys: Sequence[str]) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
+    """Each row, after the cells that name it."""
+    for row in marking_oracles(data, "method").iter_rows(named=True):
+        yield {key: label(row[key]) for key in (*keys, "method")}, row
+
+
+def quality_columns(tables: Tables) -> dict[str, str]:
+    """The columns of ``verdicts`` that hold a true difference in nDCG, with their titles; the held-out one first."""
+    columns = {f"true_{name}_difference": name for name in held_out_first(tables["cycles"], ["ndcg"])}
+    return {key: metric_title(tables["cycles"], name) for key, name in columns.items() if key in tables["verdicts"]}
 
 
 def _notes(table: pl.DataFrame) -> list[str]:
@@ -49,9 +55,9 @@ def judged(verdicts: pl.DataFrame, sweep: Sequence[str], cycle: int | None = Non
 def verdicts(tables: Tables, sweep: Sequence[str], cycle: int | None = None) -> PrintedTable | None:
     if "verdicts" not in tables or not len(rows := judged(tables["verdicts"], sweep, cycle)):
         return None
-    keys, verdict = _keys(rows, sweep), pl.col("verdict")
+    keys, verdict, quality = _keys(rows, sweep), pl.col("verdict"), quality_columns(tables)
     data = rows.group_by(*keys, "cycle", "method", "oracle", "target", maintain_order=True).agg(
-        pl.col("sessions", "difference", "live", "true_live", "true_difference", "true_ndcg_difference", "ess").mean(),
+        pl.col("sessions", "difference", "live", "true_live", "true_difference", *quality, "ess").mean(),
         margin=(pl.col("high") - pl.col("difference")).mean(),
         candidate_wins=(verdict == "candidate").sum(),
         live_wins=(verdict == "live").sum(),
@@ -60,17 +66,17 @@ def verdicts(tables: Tables, sweep: Sequence[str], cycle: int | None = None) -> 
     )
     counts = {"candidate": "candidate_wins", "live": "live_wins", "undecided": "undecided", "none": "no_verdict"}
     shown = [
-        _names(row, keys)
+        names
         | {
             "verdicts": ", ".join(f"{row[column]} {name}" for name, column in counts.items() if row[column]),
             "difference": with_margin(row["difference"], row["margin"], 4, "+"),
             "relative": f"{row['difference'] / row['live']:+z.1%}" if row["live"] else "-",
             "target": row["target"],
             "true": with_margin(row["true_difference"], None, 4, "+"),
-            "true nDCG": with_margin(row["true_ndcg_difference"], None, 4, "+"),
+            **{f"true {title}": with_margin(row[column], None, 4, "+") for column, title in quality.items()},
             "ESS": with_margin(row["ess"], None, 0),
         }
-        for row in data.iter_rows(named=True)
+        for names, row in _rows(data, keys)
     ]
     cycles = ", ".join(map(str, data["cycle"].unique()))
     reading = "Candidate less live ranker; means over replicates, ± the method's own 95% margin in one replicate."
@@ -89,10 +95,11 @@ def gates(tables: Tables, sweep: Sequence[str]) -> PrintedTable | None:
     )
     headings = {"launched_worse": "launched, truly worse", "held_back_better": "held back, truly better"}
     shown = [
-        _names(row, keys) | {headings.get(name, name): f"{row[name]:,}" for name in data.columns[-4:]}
-        for row in data.iter_rows(named=True)
+        names | {headings.get(name, name): f"{row[name]:,}" for name in data.columns[-4:]}
+        for names, row in _rows(data, keys)
     ]
-    reading = "Counts over all cycles and replicates. Better and worse are by true nDCG."
+    measure = metric_title(tables["cycles"], "ndcg")
+    reading = f"Counts over all cycles and replicates. Better and worse are by true {measure}."
     return _table("Launch gates", data, shown, [reading, *_notes(rows.filter(pl.col("low").is_null()))])
 
 
@@ -155,8 +162,9 @@ def _contest(rows: pl.DataFrame, keys: Sequence[str]) -> list[dict[str, Any]]:
         name: _needs(curve, seed) if curve["better"][0] else np.full(_RESAMPLES + 1, np.nan)
         for seed, (name, curve) in enumerate(curves.items())
     }
+    baseline = next(iter(rows.filter("baseline")["method"]), None)
     with np.errstate(divide="ignore", invalid="ignore"):  # A need outside the amounts tried is 0 or infinite.
-        ratios = {name: need / needs.get(BASELINE, np.nan) for name, need in needs.items()}
+        ratios = {name: need / needs.get(baseline, np.nan) for name, need in needs.items()}
     rejections, trials = pl.col("candidate_wins") + pl.col("live_wins"), pl.col("trials")
     low, high = _wilson(rejections, trials)
     equal = rows.filter("equal_rankers").with_columns(rate=rejections / trials, low=low, high=high)
@@ -168,7 +176,7 @@ def _contest(rows: pl.DataFrame, keys: Sequence[str]) -> list[dict[str, Any]]:
             | _with_interval("sessions", needs[name])
             | _with_interval("ratio", ratios[name])
             | {"least_tried": curve["sessions"][0], "most_tried": last["sessions"], "trials": last["trials"]}
-            | {"gave_intervals": bool(curve["intervals"].sum())}
+            | {"gave_intervals": bool(curve["intervals"].sum()), "baseline": name == baseline}
             | {"right_at_most": last["right"], "wrong_at_most": last["wrong"], "coverage_at_most": last["coverage"]}
             | {f"false_positive_{end}": null[end] if null["intervals"] else None for end in ("rate", "low", "high")}
         )
@@ -199,27 +207,31 @@ def sensitivity(tables: Tables, sweep: Sequence[str]) -> PrintedTable | None:
     if "sensitivity" not in tables:
         return None
     keys = _keys(rows := tables["sensitivity"], sweep)
+    if (
+        "baseline" not in rows or rows["baseline"].has_nulls()
+    ):  # The first release saved no such column, and went by this name.
+        rows = rows.with_columns(baseline=pl.col("method") == "ab_test")
     made = [row for _, contest in rows.group_by(keys, maintain_order=True) for row in _contest(contest, keys)]
+    data = pl.DataFrame(made, infer_schema_length=None).with_columns(pl.col(pl.Null).cast(pl.Float64))
     shown = [
-        _names(row, keys)
+        names
         | {
             f"sessions for {POWER:.0%} power": _needed(row),
-            "ratio to A/B": "1" if row["method"] == BASELINE and row["ratio"] else _ranged(row, "ratio", ".2g"),
+            "ratio to A/B": "1" if row["baseline"] and row["ratio"] else _ranged(row, "ratio", ".2g"),
             "false positives": _ranged(row, "false_positive_rate", ".1%"),
             "coverage": "-" if row["coverage_at_most"] is None else f"{row['coverage_at_most']:.0%}",
         }
-        for row in made
+        for names, row in _rows(data, keys)
     ]
     notes = [
         "Brackets hold 95% Monte Carlo intervals. False positives are of the live ranker against itself, where an "
         "offline method, or balanced interleaving, finds exactly no difference.",
-        *(
-            ["A ? lies beyond the amounts of traffic tried."]
-            * any("?" in cell for row in shown for cell in row.values())
-        ),
         "Coverage is of the true difference by the method's intervals, at the most traffic that it was tried on.",
-        *(["Where the two rankers are truly equal there is no power."] * any(row["better"] is None for row in made)),
     ]
-    data = pl.DataFrame(made, infer_schema_length=None).with_columns(pl.col(pl.Null).cast(pl.Float64))
+    ends = [(name, f"{name}_{end}") for name in ("sessions", "ratio") for end in ("low", "high")]
+    if any(row[name] is not None and row[end] is None for row in made for name, end in ends):
+        notes.append("A ? lies beyond the amounts of traffic tried.")
+    if data["better"].has_nulls():
+        notes.append("Where the two rankers are truly equal there is no power.")
     silent = rows.filter(pl.col("intervals").max().over(*keys, "method") == 0)
     return _table("Sensitivity", data, shown, [*notes, *_notes(silent)])

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from simclick.core.statistics import student
 from simclick.errors import InputError, suggest
 from simclick.results.display import PrintedTable, with_margin
 from simclick.results.schema import COLUMNS, HELD_OUT
@@ -47,14 +48,13 @@ def mean_interval(frame: pl.DataFrame, by: Sequence[str], value: str) -> pl.Data
 
     Those are null with one replicate. Groups keep their order.
     """
-    from scipy.special import stdtrit  # Slow to import, and not needed to load results.
-
     values = pl.col(value).cast(pl.Float64)
     groups = frame.group_by(by, maintain_order=True).agg(
         mean=values.mean(), margin=values.std(), replicates=values.count().cast(pl.Int64)
     )
-    size = groups["replicates"].to_numpy().clip(2)
-    mean, margin = pl.col("mean"), pl.col("margin") * pl.Series(stdtrit(size - 1, 0.975) / size**0.5)
+    critical = {size: student(size - 1) / size**0.5 for size in groups["replicates"].unique() if size > 1}
+    mean = pl.col("mean")
+    margin = pl.col("margin") * pl.Series([critical.get(size) for size in groups["replicates"]], dtype=pl.Float64)
     return groups.with_columns(margin=margin, low=mean - margin, high=mean + margin)
 
 
@@ -84,6 +84,14 @@ def _table(
 def label(value: object) -> str:
     """A sweep's value as people read it."""
     return f"{value:g}" if isinstance(value, float) else "none" if value is None else str(value)
+
+
+def marking_oracles(table: pl.DataFrame, column: str = "estimator") -> pl.DataFrame:
+    """Add "(oracle)" to the names in ``column`` that were handed some of the truth and do not say so."""
+    name = pl.col(column)
+    return table.with_columns(
+        pl.when(pl.col("oracle") & ~name.str.contains("oracle")).then(name + " (oracle)").otherwise(name)
+    )
 
 
 def by_metric(cycles: pl.DataFrame, keys: Sequence[str], metrics: Sequence[str]) -> pl.DataFrame:

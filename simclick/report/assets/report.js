@@ -51,7 +51,7 @@ function explore({ points }) {
     slider.setAttribute("aria-valuetext", `cycle ${frame.cycle}`);
     byId("explore").style.setProperty("--arm", colour);
     byId("readout").textContent =
-      `Cycle ${frame.cycle}: true nDCG ${frame.ndcg ?? "undefined"}, exposure Gini ${frame.gini ?? "undefined"}` +
+      `Cycle ${frame.cycle}: true ${frame.quality}, exposure Gini ${frame.gini ?? "undefined"}` +
       (best?.gini ? ` (the oracle's is ${best.gini})` : "");
     byId("curve").setAttribute("points", frame.curve);
     byId("first-curve").setAttribute("points", frames[0].curve);

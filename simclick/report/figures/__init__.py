@@ -73,18 +73,18 @@ class Chart(ABC, Generic[Source]):
 
 
 _REGISTERED: list[type[Chart[Any]]] = []
-_Kind = TypeVar("_Kind", bound=type[Chart[Any]])
+_ChartClass = TypeVar("_ChartClass", bound=type[Chart[Any]])
 
 
-def register(kind: _Kind) -> _Kind:
-    _REGISTERED.append(kind)
-    return kind
+def register(chart: _ChartClass) -> _ChartClass:
+    _REGISTERED.append(chart)
+    return chart
 
 
 def charts(results: object) -> dict[str, Chart[Any]]:
     """Every figure that these results have, by name and in the report's order."""
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
-    kinds = sorted((kind for kind in _REGISTERED if isinstance(results, kind.reads)), key=lambda k: (k.order, k.name))
-    found = (chart for kind in kinds for chart in kind.of(results))
+    classes = sorted((each for each in _REGISTERED if isinstance(results, each.reads)), key=lambda c: (c.order, c.name))
+    found = (chart for each in classes for chart in each.of(results))
     return {chart.name: chart for chart in found if chart.applies() and len(chart.data)}

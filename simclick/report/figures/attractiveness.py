@@ -5,10 +5,11 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from simclick.report import series, style
-from simclick.report.canvas import Canvas
+from simclick.report.canvas import Canvas, evenly
 from simclick.report.figures import Chart, register
 from simclick.results import Results
 from simclick.results.display import printable
+from simclick.results.summary import marking_oracles
 
 _MOST_DOTS = 1000
 _MOST_PANELS = 12
@@ -24,22 +25,21 @@ class Attractiveness(Chart[Results]):
     order = 65
 
     def table(self) -> pl.DataFrame:
-        rows = series.marking_oracles(self.results.estimates.filter(estimand="attractiveness"))
+        rows = marking_oracles(self.results.estimates.filter(estimand="attractiveness"))
         rows = rows.filter(pl.col("replicate") == pl.col("replicate").min()).drop_nulls(["estimate", "truth"])
-        cells, estimators = series.cells(self.results, rows), rows["estimator"].n_unique()
+        cells, estimators = series.cells(rows, self.results.sweep), rows["estimator"].n_unique()
         self._panels = sum(cell["estimator"].n_unique() for _, cell in cells)
         keys = [*self.results.sweep, "arm", "segment", "estimator"]
-        shown = series.evenly(cells, max(1, _MOST_PANELS // max(1, estimators)))
+        shown = evenly(cells, max(1, _MOST_PANELS // max(1, estimators)))
         rows = pl.concat([rows.clear(), *(cell for _, cell in shown)])
         rows = rows.with_columns(rmse=((pl.col("estimate") - pl.col("truth")) ** 2).mean().sqrt().over(keys))
         lot = pl.int_range(pl.len()).shuffle(seed=0).over(keys)
         return rows.filter(lot < _MOST_DOTS).select(*keys, "oracle", "query", "item", "estimate", "truth", "rmse")
 
     def draw(self, canvas: Canvas) -> None:
-        cells = series.cells(self.results, self.data)
+        cells = series.cells(self.data, self.results.sweep)
         estimators = self.data["estimator"].unique(maintain_order=True).to_list()
-        errors = series.marking_oracles(self.results.errors.filter(estimand="attractiveness"))
-        looks = series.estimator_looks(errors)
+        looks = series.estimator_looks(self.results, "attractiveness")
         estimators = [name for name in looks if name in estimators][:_MOST_PANELS]
         panels = [(name, title, rows.filter(estimator=name)) for title, rows in cells for name in estimators]
         columns = len(estimators) if 1 < len(estimators) <= 4 else 4 if len(panels) > 9 else None
@@ -51,12 +51,11 @@ class Attractiveness(Chart[Results]):
             _scatter(ax, rows, looks[name].colour, reach, top)
             ax.locator_params(nbins=4)
         canvas.label_axes("True attractiveness", "Estimate")
-        drawn = sum(len(rows) > 0 for *_, rows in panels)
-        some = f" {drawn} of {self._panels} panels are drawn." if drawn < self._panels else ""
+        canvas.drew(sum(len(rows) > 0 for *_, rows in panels), self._panels, "panels", "estimates.parquet")
         canvas.title(
             "Estimated against true attractiveness",
             f"On the dashed line the estimate is the truth. Up to {_MOST_DOTS:,} pairs a panel; "
-            f"triangles lie off the scale.{some}",
+            "triangles lie off the scale.",
         )
 
 

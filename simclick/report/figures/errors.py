@@ -9,10 +9,10 @@ from simclick.core.files import safe_name
 from simclick.report import series
 from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register
+from simclick.report.sweeps import is_wide
 from simclick.results import Results
-from simclick.results.summary import last_cycle
+from simclick.results.summary import last_cycle, marking_oracles
 
-_LOG_RANGE = 20
 _MOST_FINDINGS = 3
 
 
@@ -29,7 +29,7 @@ class ErrorByCycle(Chart[Results]):
         super().__init__(results)
         self.estimand, self.words = estimand, estimand.replace("_", " ")
         self.name = f"error-{safe_name(estimand).replace('_', '-')}"
-        self._errors = series.marking_oracles(results.errors.filter(estimand=estimand))
+        self._errors = marking_oracles(results.errors.filter(estimand=estimand))
 
     @classmethod
     def of(cls, results: Results) -> Sequence[Self]:
@@ -44,27 +44,26 @@ class ErrorByCycle(Chart[Results]):
         return table.filter(pl.col("mean").is_not_null().any().over(keys))
 
     def draw(self, canvas: Canvas) -> None:
-        every = series.cells(self.results, self.data)
-        cells, looks = series.evenly(every, series.MOST_PANELS), series.estimator_looks(self._errors)
+        cells = canvas.some(series.cells(self.data, self.results.sweep))
+        looks = series.estimator_looks(self.results, self.estimand)
         means = pl.concat(rows for _, rows in cells)["mean"].drop_nulls().to_numpy()
-        for ax, (_, rows) in zip(canvas.panels([title for title, _ in cells], sharey=True), cells, strict=True):
+        for ax, rows in canvas.cells(cells, sharey=True):
             series.lines(ax, rows, "cycle", "estimator", looks)
-        if means.min() > 1e-6 and means.max() > _LOG_RANGE * means.min():
+        if means.min() > 1e-6 and is_wide(means):
             ax.set(yscale="log", ylim=(means.min() / 1.5, means.max() * 1.5))
         else:
             ax.set_ylim(0, means.max() * 1.25 or 1)
         canvas.label_axes("Cycle", f"RMSE of {self.words}")
-        events = series.cycle_axis(canvas, self.results)
+        series.cycle_axis(canvas, self.results)
         canvas.name_lines(values=".3f")
         canvas.title(
             f"Error in estimated {self.words}, as the log grows",
-            f"Noise falls with more data; bias does not. {series.bands(self.results)}{events}"
-            + series.some_of(len(cells), len(every), "panels"),
+            f"Noise falls with more data; bias does not. {series.bands(self.results)}",
         )
 
     def findings(self) -> list[str]:
         last = last_cycle(self.data, self.results.sweep).filter(~pl.col("oracle")).drop_nulls("mean")
-        cells, sentences = series.cells(self.results, last), []
+        cells, sentences = series.cells(last, self.results.sweep), []
         for title, rows in cells if len(cells) <= _MOST_FINDINGS else ():
             if len(ranked := rows.sort("mean").select("estimator", "mean").rows()) > 1:
                 (best, least), (worst, most) = ranked[0], ranked[-1]

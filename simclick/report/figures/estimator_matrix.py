@@ -9,10 +9,10 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
-from simclick.report import labels, series, style
+from simclick.report import labels, style
 from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register
-from simclick.report.sweeps import compared, numeric_key, some_estimands
+from simclick.report.sweeps import compared, main_estimands, numeric_key
 from simclick.results import Results
 from simclick.results.summary import label
 
@@ -63,12 +63,11 @@ class EstimatorMatrix(Chart[Results]):
 
     def draw(self, canvas: Canvas) -> None:
         keys = [*self.results.sweep, *["arm"] * (self.data["arm"].n_unique() > 1)]
-        every = self.data.select(keys).unique(maintain_order=True).rows()
-        columns = series.evenly(every, _MOST_COLUMNS)
-        estimands, left_out = some_estimands(self.data, 2)
+        columns = canvas.some(self.data.select(keys).unique(maintain_order=True).rows(), _MOST_COLUMNS, "columns")
+        estimands = main_estimands(canvas, self.data)
         blocks = [self.data.filter(estimand=estimand) for estimand in estimands]
         rows = [block["estimator"].unique(maintain_order=True).to_list() for block in blocks]
-        left_out += series.some_of(sum(len(names[:_MOST_ROWS]) for names in rows), sum(map(len, rows)), "rows")
+        canvas.drew(sum(len(names[:_MOST_ROWS]) for names in rows), sum(map(len, rows)), "rows")
 
         ax, top, ticks = canvas.panel(), 0.0, dict[float, str]()
         for estimand, block, names in zip(estimands, blocks, rows, strict=True):
@@ -90,7 +89,7 @@ class EstimatorMatrix(Chart[Results]):
         canvas.reserve(1.5 * top + 5 + 3 * max(heading.count("\n") for heading in headings))
         headline, detail = _WORDS[self.measure]
         detail += " A dash: nothing to score." if self.data["value"].null_count() else ""
-        canvas.title(headline, detail + left_out + series.some_of(len(columns), len(every), "columns"))
+        canvas.title(headline, detail)
 
     def _block(self, ax: Axes, grid: list[list[dict[str, Any] | None]], top: float, font: float) -> None:
         values = np.array([[cell and cell["value"] for cell in row] for row in grid], float)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from simclick.report import series, style
 from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register
-from simclick.report.sweeps import along, compared, is_wide, numeric_key, panel_title, place_values, some_estimands
+from simclick.report.sweeps import along, compared, is_wide, main_estimands, numeric_key, place_values
 from simclick.results import Results
 from simclick.results.comparison import ROUNDING
 
@@ -32,7 +32,7 @@ class _AlongKey(Chart[Results]):
 
     @property
     def others(self) -> list[str]:
-        return ["arm", *(key for key in self.results.sweep if key != self.key)]
+        return [key for key in self.results.sweep if key != self.key]
 
     def figures(self, *names: str) -> pl.DataFrame:
         table = compared(self.results).filter(pl.col("rmse").is_not_null().any().over("arm", "estimand", "estimator"))
@@ -58,17 +58,15 @@ class ErrorBySweep(_AlongKey):
         return self.figures("rmse", "exact_bias")
 
     def draw(self, canvas: Canvas) -> None:
-        estimands, left_out = some_estimands(self.data, 2)
-        keys, table = ["estimand", *self.others], self.data.filter(pl.col("estimand").is_in(estimands))
-        groups = table.partition_by(keys, as_dict=True)
-        shown = series.evenly(sorted(groups, key=lambda values: estimands.index(values[0])), series.MOST_PANELS)
+        table = pl.concat(self.data.filter(estimand=estimand) for estimand in main_estimands(canvas, self.data))
+        cells = canvas.some(series.cells(table, self.others, ["estimand", "arm"]))
         names = table["estimator"].unique(maintain_order=True).to_list()
         looks = style.looks(names[:_MOST_LINES])
-        axes = canvas.panels([panel_title(table, keys, values) for values in shown], sharey=True, height=18)
+        panels, axes = canvas.cells(cells, sharey=True, height=18), canvas.axes
         places, errors = place_values(axes, table[self.key]), table["rmse"].to_numpy()
         logarithmic = is_wide(errors) or (self.key == _TRAFFIC and np.nanmin(errors) > 0)
-        for ax, values in zip(axes, shown, strict=True):
-            for (name,), rows in along(groups[values], self.key, places).group_by("estimator", maintain_order=True):
+        for ax, cell in panels:
+            for (name,), rows in along(cell, self.key, places).group_by("estimator", maintain_order=True):
                 if look := looks.get(name):
                     style.line(ax, rows["x"], rows["rmse"], look, rows["rmse_low"], rows["rmse_high"], name)
                     ax.plot(rows["x"], rows["exact_bias"], color=look.colour, linestyle=_DOTTED, linewidth=1.2)
@@ -81,14 +79,13 @@ class ErrorBySweep(_AlongKey):
             detail += " Dotted: the exact bias at infinite data" + (", unless below the axis." if logarithmic else ".")
         if logarithmic and self.key == _TRAFFIC and axes[0].get_xscale() == "log":
             detail += " The grey line falls as 1/√sessions."
-            for ax, values in zip(axes, shown, strict=True):
-                _guide(ax, along(groups[values], self.key, places))
+            for ax, cell in panels:
+                _guide(ax, along(cell, self.key, places))
         canvas.label_axes(self.label_x(), "RMSE against the truth")
         canvas.name_lines()
-        left_out += series.some_of(len(shown), len(groups), "panels")
-        left_out += series.some_of(len(looks), len(names), "estimators")
+        canvas.drew(len(looks), len(names), "estimators")
         headline = f"Error against {'the amount of data' if self.key == _TRAFFIC else self.key}"
-        canvas.title(headline, detail + left_out)
+        canvas.title(headline, detail)
 
 
 def _guide(ax: Axes, rows: pl.DataFrame) -> None:
@@ -108,19 +105,19 @@ class BiasAndVariance(_AlongKey):
         return self.is_setting
 
     def table(self) -> pl.DataFrame:
-        moves = (pl.col("rmse").max() - pl.col("rmse").min()).over("estimator", "estimand", *self.others) > ROUNDING
+        moves = (pl.col("rmse").max() - pl.col("rmse").min()).over(
+            "estimator", "estimand", "arm", *self.others
+        ) > ROUNDING
         return self.figures("rmse", "bias", "sd", "exact_bias", "ess").filter(moves)
 
     def draw(self, canvas: Canvas) -> None:
-        keys = ["estimator", "estimand", *self.others]
-        groups = self.data.partition_by(keys, as_dict=True)
-        shown, weighted = series.evenly(list(groups), 3), self.data["ess"].is_not_null().any()
-        titles = [panel_title(self.data, keys, values) for values in shown]
+        shown = canvas.some(series.cells(self.data, self.others, ["estimator", "estimand", "arm"]), 3, "cases")
+        titles, weighted = [title for title, _ in shown], self.data["ess"].is_not_null().any()
         columns = len(shown) if len(shown) > 1 else 2
         axes = canvas.panels([*titles, *[""] * len(shown) * weighted], columns, sharex=True)
         places = place_values(axes, self.data[self.key])
-        for index, values in enumerate(shown):
-            rows, ax = along(groups[values], self.key, places), axes[index]
+        for index, (_, cell) in enumerate(shown):
+            rows, ax = along(cell, self.key, places), axes[index]
             for number, (part, name) in enumerate({"bias": "bias", "sd": "standard deviation", "rmse": "RMSE"}.items()):
                 if rows[part].is_not_null().any():
                     ends = rows[f"{part}_low"], rows[f"{part}_high"]
@@ -139,4 +136,4 @@ class BiasAndVariance(_AlongKey):
         canvas.legend()
         detail = f"Root mean squares over ranks or pairs. {series.bands(self.results)}"
         headline = f"Bias and variance against {'the clipping floor' if self.key.endswith('.clip') else self.key}"
-        canvas.title(headline, detail + series.some_of(len(shown), len(groups), "cases"))
+        canvas.title(headline, detail)

@@ -9,6 +9,7 @@ from simclick.report import series, style
 from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register
 from simclick.results import Results
+from simclick.results.summary import marking_oracles
 
 _SAME_TRUTH = 0.005
 
@@ -23,7 +24,7 @@ class Examination(Chart[Results]):
     order = 60
 
     def table(self) -> pl.DataFrame:
-        rows = series.marking_oracles(self.results.estimates.filter(estimand="examination")).drop_nulls("rank")
+        rows = marking_oracles(self.results.estimates.filter(estimand="examination")).drop_nulls("rank")
         keys = [*self.results.sweep, "arm", "segment", "estimator", "oracle", "rank"]
         own = rows.group_by(keys, maintain_order=True).agg(pl.col("low", "high", "truth").mean())
         table = series.means(rows, keys, "estimate").with_columns(own["truth"])
@@ -32,11 +33,9 @@ class Examination(Chart[Results]):
         return table.filter(pl.col("mean").is_not_null().any().over(keys[:-1]))
 
     def draw(self, canvas: Canvas) -> None:
-        every = series.cells(self.results, self.data)
-        cells = series.evenly(every, series.MOST_PANELS)
-        errors = series.marking_oracles(self.results.errors.filter(estimand="examination"))
-        looks, top = series.estimator_looks(errors), float(np.nanmax([1, *self.data["mean"].to_numpy()]))
-        for ax, (_, rows) in zip(canvas.panels([title for title, _ in cells], sharey=True), cells, strict=True):
+        looks = series.estimator_looks(self.results, "examination")
+        top = float(np.nanmax([1, *self.data["mean"].to_numpy()]))
+        for ax, rows in canvas.cells(canvas.some(series.cells(self.data, self.results.sweep)), sharey=True):
             series.lines(ax, rows, "rank", "estimator", looks)
             _truths(ax, rows)
             style.whole_numbers(ax, "", 10 // canvas.columns + 1)
@@ -45,10 +44,7 @@ class Examination(Chart[Results]):
         canvas.name_lines()
         one = self.results.cycles["replicate"].n_unique() == 1
         bands = "Bands are the estimators' own 95% intervals." if one else series.bands(self.results)
-        canvas.title(
-            "Estimated against true examination",
-            f"Each panel is one arm's log. {bands}{series.some_of(len(cells), len(every), 'panels')}",
-        )
+        canvas.title("Estimated against true examination", f"Each panel is one arm's log. {bands}")
 
 
 def _truths(ax: Axes, rows: pl.DataFrame) -> None:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
 from simclick.report import series, style
-from simclick.report.canvas import Canvas
+from simclick.report.canvas import MOST_PANELS, Canvas, evenly
 from simclick.report.figures import Chart, register
 from simclick.results import Results
 
@@ -30,9 +30,9 @@ class Gini(Chart[Results]):
         return series.metric_means(self.results, ["exposure_gini"])
 
     def draw(self, canvas: Canvas) -> None:
-        detail = series.by_cycle(canvas, self.results, self.data, "Exposure Gini")
+        series.by_cycle(canvas, self.results, self.data, "Exposure Gini")
         beside = ", beside the oracle's" if "oracle" in self.results.references else ""
-        canvas.title(f"Inequality of exposure by cycle{beside}", f"0 is equal; near 1, one item takes all. {detail}")
+        canvas.title(f"Inequality of exposure by cycle{beside}", "0 is equal; near 1, one item takes all.")
 
     def findings(self) -> list[str]:
         if self.results.sweep:
@@ -81,24 +81,23 @@ class Lorenz(Chart[Results]):
 
     def table(self) -> pl.DataFrame:
         curves, references = lorenz_means(self.results), self.results.references
-        cycles = series.evenly(curves["cycle"].unique().sort().to_list(), _MOST_CURVES)
+        cycles = evenly(curves["cycle"].unique().sort().to_list(), _MOST_CURVES)
         own = [arm for arm in self.results.arms if arm not in references.values()] or self.results.arms
         oracle = (pl.col("arm") == references.get("oracle", pl.lit(None))) & (
             pl.col("cycle") == pl.col("cycle").max().over(*self.results.sweep, "arm")
         )
         self._own = own
         self._every = series.points(self.results, curves)
-        shown = series.evenly(self._every, max(1, series.MOST_PANELS // len(own))) if len(curves) else []
+        shown = evenly(self._every, max(1, MOST_PANELS // len(own))) if len(curves) else []
         curves = curves.filter((pl.col("arm").is_in(own) & pl.col("cycle").is_in(cycles)) | oracle)
         return pl.concat([curves.clear(), *(point.of(curves) for point in shown)])
 
     def draw(self, canvas: Canvas) -> None:
         data, results = self.data, self.results
         own = data.filter(pl.col("arm").is_in(self._own))
-        every = series.cells(results, own)
-        cells = series.evenly(every, series.MOST_PANELS)
+        cells = evenly(series.cells(own, results.sweep), MOST_PANELS)
         cycles = own["cycle"].unique().sort().to_list()
-        for ax, (_, rows) in zip(canvas.panels([title for title, _ in cells], sharey=True), cells, strict=True):
+        for ax, rows in canvas.cells(cells, sharey=True):
             for (cycle,), curve in rows.group_by("cycle", maintain_order=True):
                 colour = to_hex(colormaps["viridis"](0.85 * (1 - (cycles.index(cycle) + 0.5) / len(cycles))))
                 name = f"cycle {cycle}" if cycle in (cycles[0], cycles[-1]) else None
@@ -113,9 +112,8 @@ class Lorenz(Chart[Results]):
             lorenz_axes(ax)
         canvas.label_axes("Share of items, least exposed first", "Share of exposure")
         canvas.legend()
-        total = len(self._own) * len(self._every)
-        some = f" {len(cells)} of {total} panels are drawn; lorenz.csv has all." if len(cells) < total else ""
+        canvas.drew(len(cells), len(self._own) * len(self._every), "panels", "lorenz.csv")
         canvas.title(
             "Lorenz curves of exposure, cycle by cycle",
-            f"Later cycles are darker. The deeper the sag, the more goes to a few.{some}",
+            "Later cycles are darker. The deeper the sag, the more goes to a few.",
         )

@@ -1,6 +1,5 @@
 """Launch rehearsals: verdicts beside the truth, the gates' decisions, and power against traffic."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from simclick.report import series, style
-from simclick.report.canvas import Canvas
+from simclick.report.canvas import Canvas, evenly
 from simclick.report.figures import Chart, register
 from simclick.results import Results, launch
 from simclick.results.display import PrintedTable
+from simclick.results.summary import marking_oracles, metric_title
 
 _TARGETS = {
-    "ndcg": "nDCG",
     "clicks_per_page": "clicks per page",
     "success": "success",
     "attractiveness_dcg": "DCG",
@@ -28,23 +27,9 @@ _VERDICTS = {
 }
 
 
-def _contests(results: Results, table: pl.DataFrame, most: int) -> tuple[list[tuple[str, pl.DataFrame]], str]:
-    """A title and the rows for each sweep point, arm and candidate that is drawn, and a sentence on the rest."""
-    keys = [key for key in (*results.sweep, "arm", "candidate") if key in table]
-    found = []
-    for _, rows in table.group_by(keys, maintain_order=True):
-        first = rows.row(0, named=True)
-        point = series.SweepSlice({key: first[key] for key in results.sweep})
-        names = [
-            first.get("candidate"),
-            first["arm"] if table["arm"].n_unique() > 1 or not first.get("candidate") else "",
-        ]
-        found.append((", ".join(filter(None, [*names, str(point)])), rows))
-    return series.evenly(found, most), series.some_of(min(most, len(found)), len(found), "candidates")
-
-
-def _method(row: dict[str, Any]) -> str:
-    return str(row["method"] + " (oracle)" * row["oracle"])
+def _candidates(results: Results, table: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
+    """A title and the rows for each sweep point, arm and candidate."""
+    return series.cells(marking_oracles(table, "method"), results.sweep, ["candidate", "arm"])
 
 
 def _dots(ax: Axes, x: Any, y: Any, look: style.Look, name: str, hollow: bool = False) -> None:
@@ -70,26 +55,23 @@ class Verdicts(Chart[Results]):
 
     def findings(self) -> list[str]:
         sentences = []
-        for title, rows in _contests(self.results, self.data, 4)[0]:
-            if (gain := rows["true_ndcg_difference"][0]) is not None:
+        quality = launch.quality_columns(self.results.tables)
+        for title, rows in evenly(_candidates(self.results, self.data), 4):
+            if gains := [f"{name} by {rows[key][0]:+.3f}" for key, name in quality.items() if rows[key][0] is not None]:
                 sides = {name: [r["method"] for r in rows.to_dicts() if _leaning(r) == name] for name in _VERDICTS}
                 told = "; ".join(f"{name}: {', '.join(methods)}" for name, methods in sides.items() if methods)
-                sentences.append(f"The candidate of “{title}” changes true nDCG by {gain:+.3f} ({told}).")
+                sentences.append(f"The candidate of “{title}” changes true {' and '.join(gains)} ({told}).")
         return sentences
 
     def draw(self, canvas: Canvas) -> None:
-        contests, rest = _contests(self.results, self.data, 4)
-        methods = {_method(row): row["target"] for row in self.data.iter_rows(named=True)}
-        axes = canvas.panels(
-            [title for title, _ in contests], 2, sharex=True, sharey=True, height=3.6 * len(methods) + 4
-        )
-        for ax, (_, rows) in zip(axes, contests, strict=True):
+        cells = canvas.some(_candidates(self.results, self.data), 4, "candidates")
+        methods = dict(marking_oracles(self.data, "method").select("method", "target").rows())
+        targets = _TARGETS | {"ndcg": metric_title(self.results.cycles, "ndcg")}
+        for ax, rows in canvas.cells(cells, 2, sharex=True, sharey=True, height=3.6 * len(methods) + 4):
             ax.axvline(0, color=style.MUTED, linewidth=0.8)
             for row in rows.iter_rows(named=True):
-                self._draw_row(ax, row, list(methods).index(_method(row)))
-            names = [f"{canvas.fit(name, 0.33)}\n({_TARGETS.get(t, t)})" for name, t in methods.items()]
-            ax.set_yticks(range(len(methods)), names)
-            ax.set_ylim(len(methods) - 0.5, -0.5)
+                self._draw_row(ax, row, list(methods).index(row["method"]))
+            style.rows(ax, [f"{canvas.fit(name, 0.33)}\n({targets.get(t, t)})" for name, t in methods.items()])
             ax.xaxis.set_major_locator(MaxNLocator(4))
             style.percent(ax, "x")
         canvas.label_axes("Change from the live ranker", "")
@@ -97,7 +79,7 @@ class Verdicts(Chart[Results]):
         detail = "Means over replicates; a bar is the method's own 95% interval in one."
         if (self.data["live"].is_null() & self.data["difference"].is_not_null()).any():
             detail += " Interleaving shows net wins per session, so only its sign can be held against the truth."
-        canvas.title("What each method makes of the candidate", detail + rest)
+        canvas.title("What each method makes of the candidate", detail)
 
     def _draw_row(self, ax: Axes, row: dict[str, Any], place: int) -> None:
         if row["true_live"]:
@@ -132,7 +114,7 @@ class Gates(Chart[Results]):
         return "verdicts" in self.results.tables
 
     def table(self) -> pl.DataFrame:
-        columns = ("arm", "replicate", "cycle", "method", "launched", "true_ndcg_difference")
+        columns = ("arm", "replicate", "cycle", "method", "oracle", "launched", "true_ndcg_difference")
         return self.results.tables["verdicts"].select(*self.results.sweep, *columns).drop_nulls("launched")
 
     def tables(self) -> list[PrintedTable]:
@@ -146,8 +128,7 @@ class Gates(Chart[Results]):
         ]
 
     def draw(self, canvas: Canvas) -> None:
-        contests, rest = _contests(self.results, self.data, series.MOST_PANELS)
-        for ax, (_, rows) in zip(canvas.panels([t for t, _ in contests], sharey=True), contests, strict=True):
+        for ax, rows in canvas.cells(canvas.some(_candidates(self.results, self.data)), sharey=True):
             ax.axhline(0, color=style.MUTED, linewidth=0.8)
             for launched, name, look in ((True, "launched", style.look(1)), (False, "held back", style.look(0))):
                 some = rows.filter(launched=launched).drop_nulls("true_ndcg_difference")
@@ -155,11 +136,11 @@ class Gates(Chart[Results]):
                 _dots(ax, some["cycle"] + aside, some["true_ndcg_difference"], look, name, hollow=not launched)
             style.whole_numbers(ax, "", 5)
             ax.set_xlim(0.5, rows["cycle"].to_numpy().max() + 0.5)
-        canvas.label_axes("Cycle", "Candidate's true gain in nDCG")
+        canvas.label_axes("Cycle", f"Candidate's true gain in {metric_title(self.results.cycles, 'ndcg')}")
         canvas.legend()
         canvas.title(
             "What the launch gates let through",
-            f"A mark for each retraining in each replicate. One held back above the line is a gain forgone.{rest}",
+            "A mark for each retraining in each replicate. One held back above the line is a gain forgone.",
         )
 
 
@@ -184,24 +165,18 @@ class Power(Chart[Results]):
         if needs["method"].is_duplicated().any():  # Several contests have no one answer.
             return []
         return [
-            f"{_method(row)} needs about {float(f'{row_sessions:.2g}'):,.0f} sessions for {launch.POWER:.0%} power"
-            + (
-                f", {row['ratio']:.2g} times an A/B test's."
-                if row["ratio"] and row["method"] != launch.BASELINE
-                else "."
-            )
-            for row in needs.to_dicts()
-            if (row_sessions := row["sessions"])
+            f"{row['method']} needs about {float(f'{sessions:.2g}'):,.0f} sessions for {launch.POWER:.0%} power"
+            + (f", {row['ratio']:.2g} times an A/B test's." if row["ratio"] and not row["baseline"] else ".")
+            for row in marking_oracles(needs, "method").to_dicts()
+            if (sessions := row["sessions"])
         ]
 
     def draw(self, canvas: Canvas) -> None:
-        contests, rest = _contests(self.results, self.data, 4)
-        looks = style.looks(map(_method, self.data.to_dicts()))
-        titles: Sequence[str] | int = [title for title, _ in contests] if len(contests) > 1 else 1
-        for ax, (_, rows) in zip(canvas.panels(titles, sharex=True, sharey=True), contests, strict=True):
+        cells = canvas.some(_candidates(self.results, self.data), 4, "candidates")
+        looks = style.looks(marking_oracles(self.data, "method")["method"])
+        for ax, rows in canvas.cells(cells, sharex=True, sharey=True):
             ax.axhline(launch.POWER, color=style.MUTED, linewidth=0.8)
-            for _, curve in rows.group_by("method", maintain_order=True):
-                name = _method(curve.row(0, named=True))
+            for (name,), curve in rows.group_by("method", maintain_order=True):
                 style.line(ax, curve["sessions"], curve["right"], looks[name], curve["low"], curve["high"], name)
             ax.set(xscale="log", ylim=(-0.02, 1.02))
             style.percent(ax)
@@ -212,5 +187,5 @@ class Power(Chart[Results]):
         canvas.title(
             "How much traffic each way of judging needs",
             f"Bands are 95% Monte Carlo intervals, and the rule marks {launch.POWER:.0%} power. A line ends once "
-            f"every trial agrees.{misled}{rest}",
+            f"every trial agrees.{misled}",
         )

@@ -10,13 +10,13 @@ from matplotlib.axes import Axes
 from simclick.report import series, style
 from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register
+from simclick.report.sweeps import along, place_values
 from simclick.results import Results
 from simclick.results.schema import COLUMNS
 from simclick.results.summary import held_out_first, label, last_cycle
 
 _DRAWN_ELSEWHERE = ("ndcg", "test_ndcg", "exposure_gini")
 _MOST_CATEGORIES = 12
-_LOG_RANGE = 30
 
 
 class _OfMetric(Chart[Results]):
@@ -46,8 +46,8 @@ class MetricByCycle(_OfMetric):
     def draw(self, canvas: Canvas) -> None:
         largest = self.data["mean"].drop_nulls().abs().to_numpy().max()
         values = ",.0f" if largest >= 100 else "z.1f" if largest >= 10 else "z.3f"
-        detail = series.by_cycle(canvas, self.results, self.data, self.words, values)
-        canvas.title(f"{self.words} by cycle and arm", detail)
+        series.by_cycle(canvas, self.results, self.data, self.words, values)
+        canvas.title(f"{self.words} by cycle and arm")
 
 
 @register
@@ -69,55 +69,34 @@ class MetricBySweep(_OfMetric):
 
     def draw(self, canvas: Canvas) -> None:
         table, looks = series.with_arm_looks(self.results, self.data)
-        key, detail = _against_sweep(canvas, self.results, table, "arm", looks, self.words)
+        key = max(self.results.sweep, key=lambda key: (table[key].n_unique(), table[key].dtype.is_numeric()))
+        cells = canvas.some(series.cells(table, [other for other in self.results.sweep if other != key], ()))
+        if numeric := table[key].dtype.is_numeric() and not table[key].has_nulls():
+            panels = canvas.cells(cells, sharey=True)
+            places = place_values(canvas.axes, table[key])
+            for ax, rows in panels:
+                series.lines(ax, along(rows, key, places), "x", "arm", looks)
+            canvas.label_axes(key, self.words)
+            canvas.name_lines()
+        else:
+            names = canvas.some(table[key].unique(maintain_order=True).to_list(), _MOST_CATEGORIES, "values")
+            for ax, rows in canvas.cells(cells, 2, sharex=True, sharey=True, height=2.8 * len(names) + 4):
+                _dots(ax, rows, key, names, looks)
+                ax.locator_params(axis="x", nbins=6 // canvas.columns)
+                style.rows(ax, [canvas.fit(label(name), 0.2) for name in names])
+            canvas.label_axes(self.words, key)
+            canvas.legend()
+        detail = series.bands(self.results, "bands" if numeric else "intervals")
         canvas.title(f"{self.words} at the last cycle, by {key}", detail)
 
 
-def _against_sweep(
-    canvas: Canvas, results: Results, table: pl.DataFrame, by: str, looks: dict[str, style.Look], measure: str
-) -> tuple[str, str]:
-    """Draw ``means`` against the swept key with most values; other keys get panels.
-
-    Returns that key, and the sentences that say how to read the figure.
-    """
-    key = max(results.sweep, key=lambda key: (table[key].n_unique(), table[key].dtype.is_numeric()))
-    others = [other for other in results.sweep if other != key]
-    rows = table.select(others).unique(maintain_order=True).iter_rows(named=True) if others else [dict[str, str]()]
-    every = [series.SweepSlice(row) for row in rows]
-    shown, detail = series.evenly(every, series.MOST_PANELS), series.bands(results)
-    if table[key].dtype.is_numeric() and not table[key].has_nulls():
-        values = table[key].unique().sort().to_numpy()
-        for ax, point in zip(canvas.panels(list(map(str, shown)), sharey=True), shown, strict=True):
-            if values[0] > 0 and values[-1] > _LOG_RANGE * values[0]:
-                ax.set_xscale("log")
-            else:
-                ax.locator_params(axis="x", nbins=8 // canvas.columns + 1)
-                ax.xaxis.set_major_formatter(style.plain_number)
-            series.lines(ax, point.of(table).sort(key, maintain_order=True), key, by, looks)
-        canvas.label_axes(key, measure)
-        canvas.name_lines()
-    else:
-        names = table[key].unique(maintain_order=True).to_list()
-        drawn = series.evenly(names, _MOST_CATEGORIES)
-        axes = canvas.panels(list(map(str, shown)), 2, sharex=True, sharey=True, height=2.8 * len(drawn) + 4)
-        for ax, point in zip(axes, shown, strict=True):
-            _dots(ax, point.of(table), key, drawn, by, looks)
-            ax.locator_params(axis="x", nbins=6 // canvas.columns)
-        axes[0].set_yticks(range(len(drawn)), [canvas.fit(label(name), 0.2) for name in drawn])
-        axes[0].set_ylim(len(drawn) - 0.5, -0.5)
-        canvas.label_axes(measure, key)
-        canvas.legend()
-        detail = detail.replace("bands", "intervals") + series.some_of(len(drawn), len(names), "values")
-    return key, detail + series.some_of(len(shown), len(every), "panels")
-
-
-def _dots(ax: Axes, table: pl.DataFrame, key: str, names: list[object], by: str, looks: dict[str, style.Look]) -> None:
-    """A row for each value that is not a number, and in it a dot for each series."""
-    groups = table.drop_nulls("mean").partition_by(by, maintain_order=True)
+def _dots(ax: Axes, table: pl.DataFrame, key: str, names: list[object], looks: dict[str, style.Look]) -> None:
+    """A row for each value that is not a number, and in it a dot for each arm."""
+    groups = table.drop_nulls("mean").partition_by("arm", maintain_order=True)
     dotted = [name for name, look in looks.items() if look.marker]
     offsets = dict(zip(dotted, np.linspace(-0.4, 0.4, len(dotted) + 2)[1:-1], strict=True))
     for rows in groups:
-        name = rows[by][0]
+        name = rows["arm"][0]
         rows, look = rows.filter(pl.Series([value in names for value in rows[key]])), looks[name]
         y = np.array([names.index(value) for value in rows[key]]) + offsets.get(name, 0)
         if look.marker:

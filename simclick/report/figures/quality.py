@@ -3,7 +3,7 @@
 import polars as pl
 
 from simclick.report import series, style
-from simclick.report.canvas import Canvas
+from simclick.report.canvas import Canvas, evenly
 from simclick.report.figures import Chart, register
 from simclick.results import Results
 from simclick.results.display import with_margin
@@ -19,7 +19,9 @@ _MOST_ROWS = 20
 
 @register
 class Quality(Chart[Results]):
-    """True nDCG of the ranker that is live at the end of each cycle, without its exploration."""
+    """True nDCG of the ranker that is live at the end of each cycle, without its exploration. If some queries are
+    held out, it is given for those first, and then for the training queries.
+    """
 
     name = "quality"
     order = 10
@@ -36,11 +38,15 @@ class Quality(Chart[Results]):
         """The metric that the title and the findings are about: the held-out one, if there is one."""
         return str(self.data["metric"][0])
 
+    @property
+    def _axis(self) -> str:
+        return "True nDCG" if self.data["metric"].n_unique() > 1 else series.metric_name(self.results, self._leading)
+
     def draw(self, canvas: Canvas) -> None:
         if not series.has_cycles(self.results):
             self._side_by_side(canvas)
             return
-        detail = series.by_cycle(canvas, self.results, self.data, "True nDCG")
+        series.by_cycle(canvas, self.results, self.data, self._axis)
         names = series.arm_names(self.results)
         closed = {names[arm]: share for arm, share in self.gap_closed().items()}
         if 0 < len(closed) <= 2 and all(share >= 0 and len(arm) <= 20 for arm, share in closed.items()):
@@ -48,17 +54,15 @@ class Quality(Chart[Results]):
             where = "On held-out queries, " if self._leading != "ndcg" else ""
             headline = f"{where}{best} closes {_share(most)} of the gap to the oracle"
             headline += "".join(f"; {arm} closes {_share(share)}" for arm, share in others)
-            canvas.title(headline, f"Ranking quality by cycle and arm. {detail}")
+            canvas.title(headline, "Ranking quality by cycle and arm.")
         else:
-            canvas.title("Ranking quality by cycle and arm", detail)
+            canvas.title("Ranking quality by cycle and arm")
 
     def _side_by_side(self, canvas: Canvas) -> None:
         """One cycle has no course to draw, so each arm is a row."""
         table, looks = series.with_arm_looks(self.results, self.data)
-        cells, _ = series.metric_panels(self.results, table)
-        arms = series.evenly(list(looks), _MOST_ROWS)
-        axes = canvas.panels([title for title, _ in cells], 2, sharex=True, sharey=True, height=2.8 * len(arms) + 4)
-        for ax, (_, rows) in zip(axes, cells, strict=True):
+        cells, arms = series.metric_cells(canvas, self.results, table), canvas.some(list(looks), _MOST_ROWS, "arms")
+        for ax, rows in canvas.cells(cells, 2, sharex=True, sharey=True, height=2.8 * len(arms) + 4):
             rows = rows.filter(pl.col("arm").is_in(arms)).drop_nulls("mean")
             for arm, mean, low, high in rows.select("arm", "mean", "low", "high").iter_rows():
                 place, look = arms.index(arm), looks[arm]
@@ -69,13 +73,10 @@ class Quality(Chart[Results]):
                 ax.annotate(f"{mean:.3f}", (mean, place), above, textcoords="offset points", ha="center")
             ax.margins(x=0.15)
             ax.locator_params(axis="x", nbins=6 // canvas.columns)
-            ax.tick_params(axis="y", length=0, labelcolor=style.INK)
-        axes[0].set_yticks(range(len(arms)), [canvas.fit(arm) for arm in arms])
-        axes[0].set_ylim(len(arms) - 0.5, -0.7)
-        canvas.label_axes("True nDCG", "")
-        detail = series.bands(self.results).replace("bands", "intervals")
-        detail += " Nothing is retrained in one cycle, so every arm without a split has the incumbent's ranking."
-        canvas.title("Ranking quality by arm", detail + series.some_of(len(arms), len(looks), "arms"))
+            style.rows(ax, [canvas.fit(arm) for arm in arms], 0.7)
+        canvas.label_axes(self._axis, "")
+        detail = "Nothing is retrained in one cycle, so every arm without a split has the incumbent's ranking."
+        canvas.title("Ranking quality by arm", f"{series.bands(self.results, 'intervals')} {detail}")
 
     def _last(self) -> dict[str, tuple[float, float | None]]:
         """Each arm's final nDCG with its margin. A sweep has no one answer, and one cycle no gain."""
@@ -109,7 +110,7 @@ class Quality(Chart[Results]):
                 elif arm in closed:
                     sentence += ", below the incumbent that it replaced"
                 sentences.append(f"{sentence}.")
-        return series.evenly(sentences, _MOST_FINDINGS)
+        return evenly(sentences, _MOST_FINDINGS)
 
 
 def _share(share: float) -> str:
