@@ -52,3 +52,4 @@ def main(arguments: list[str] | None = None) -> None:
     finally:
         signal.signal(signal.SIGTERM, before)
         logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)

@@ -76,16 +76,54 @@ def test_lightgbm_trains_on_an_export_and_learns_the_true_order(run):
     assert scored.group_by("query").agg(pl.corr("score", "truth"))["score"].mean() > 0.8
 
 
-def test_xgboost_files_have_a_query_id_a_page_and_inverse_examination_weights(run):
+def test_xgboost_files_have_a_query_id_a_page_and_clicks_over_examination(run):
     files = {file.name: file for file in simclick.export(run.folder, "xgboost", arm="mixed").files}
     [labels], rows = read_letor([files["train.txt"]]), pl.read_csv(files["rows.csv"])
     assert (
         labels.query == rows["page_id"].cast(pl.String).to_list() and labels.grade.tolist() == rows["click"].to_list()
     )
-    wanted = np.where(rows["click"], rows["rank"], 1)
-    assert np.loadtxt(files["weights.txt"]) == approx(wanted, rel=0.2)
+    assert np.loadtxt(files["labels.txt"]) == approx((rows["click"] * rows["rank"]).to_numpy(), rel=0.2)
 
 
-def test_a_log_that_identifies_no_curve_gets_no_weights(run, tmp_path):
+def test_a_log_that_identifies_no_curve_gets_no_debiased_labels(run, tmp_path):
     exported = simclick.export(run.folder, "lightgbm", tmp_path, arm="plain")
-    assert not (tmp_path / "weights.txt").exists() and "no weights" in exported.notes[1]
+    assert not (tmp_path / "labels.txt").exists() and "no debiased labels" in exported.notes[1]
+
+
+class FileOrder(simclick.Ranker):
+    reads_clicks = False
+
+    def fit(self, log, catalog):
+        return -catalog.features[:, 0]
+
+
+def test_lightgbm_recovers_planted_attractiveness_from_the_debiased_labels_on_each_device(tmp_path):
+    lightgbm = pytest.importorskip("lightgbm")
+    planted, powers = [0.45, *[0.3] * 8, 0.6], {"desktop": 0.5, "phone": 1}
+    grades = [1, *[0] * 8, 2]
+    (tmp_path / "items.txt").write_text("".join(f"{grade} qid:1 1:{at} 2:1\n" for at, grade in enumerate(grades)))
+    scenario = {
+        "world": {"type": "letor", "path": tmp_path / "items.txt", "attractiveness": [0.3, 0.45, 0.6]},
+        "segments": {name: {"behaviour": {"type": "pbm", "examination": {"power": p}}} for name, p in powers.items()},
+        "traffic": {"sessions_per_day": 30_000},
+        "arms": {"site": {"policy": {"type": "shuffle", "share": 0.5}}},
+        "loop": {"cycles": 1},
+        "estimators": [],
+        "replicates": 1,
+        "save_log": True,
+        "references": False,
+    }
+    simclick.run(scenario, tmp_path / "run", overrides={"world.incumbent": FileOrder()}, figures=False)
+    files = {file.name: file for file in simclick.export(tmp_path / "run", "lightgbm").files}
+    labels, weights = (np.loadtxt(files[name]) for name in ("labels.txt", "examination.txt"))
+    rows = pl.read_csv(files["rows.csv"])
+
+    data = lightgbm.Dataset(str(files["train.txt"]), label=labels, weight=weights, params={"verbose": -1})
+    model = lightgbm.train({"objective": "regression", "learning_rate": 0.5, "verbose": -1, "num_threads": 1}, data, 12)
+    features = simclick.read_log(tmp_path / "run/logs/site-1.parquet").catalog.features
+    # The least-seen item has about 2,000 clicks, and the curve's error adds as much again: 3% in all.
+    assert model.predict(np.sort(features, axis=0)) == approx(planted, rel=4 * 0.03)
+    assert rows.filter(rank=10)["item"].mode().item() == "1:10"
+    for name, power in powers.items():
+        last = ((rows["segment"] == name) & (rows["rank"] == 10)).to_numpy()
+        assert weights[last] == approx(10**-power, rel=4 * 0.06)

@@ -18,8 +18,6 @@ from simclick.real_logs.estimate.curves import PREFERRED, identified
 from simclick.real_logs.estimate.running import chosen_estimators, run
 from simclick.results import folder as folders
 
-LEAST_EXAMINATION = 0.01
-"""Weights are at most the inverse of this."""
 _CHARACTERS = 20_000_000
 """About how much text is made at once."""
 
@@ -29,20 +27,20 @@ def write_training(
 ) -> tuple[list[Path], list[str]]:
     """The files, and notes on them.
 
-    LightGBM loads FILE.query, FILE.position and FILE.weight by itself. Positions and weights each correct for
-    rank, so the weights have a name that it does not load, or it would correct twice.
+    The label in ``train.txt`` is the click, for a ranking objective that corrects for position by itself.
+    ``labels.txt`` has click / examination, whose mean is the item's attractiveness wherever it was shown, so a
+    pointwise loss that is linear in the label is unbiased. Weighting the clicked rows instead is not: an unexamined
+    item would still count as a negative. ``examination.txt`` has the weights that give the labels least variance.
     """
     data = read_saved(log_file)
     if (features := data.catalog.features) is None:
         raise InputError(f"{log_file}: its world has no features to train on; use a synthetic or letor world")
-    examination, note = _examination(data, estimator)
-    columns = ["page_id", "query", "item", "rank", "click"]
+    curves, note = _curves(data, estimator)
+    columns = ["page_id", "query", "item", "rank", "click", "segment"]
     rows = pl.scan_parquet(log_file.resolve(), glob=False).select(columns).sort("page_id", "rank").collect()
     catalog, rank, click = data.catalog, rows["rank"].to_numpy(), rows["click"].to_numpy()
-    query, item = (
-        rows[n].cast(pl.Enum(v)).to_physical().to_numpy()
-        for n, v in (("query", catalog.queries), ("item", catalog.items))
-    )
+    names = {"query": catalog.queries, "item": catalog.items, "segment": data.log.segments}
+    query, item, segment = (rows[n].cast(pl.Enum(known)).to_physical().to_numpy() for n, known in names.items())
     rows = rows.with_columns(pair=pair_index(query, item, catalog.query, catalog.item))
 
     # Every feature is written, even a 0, which XGBoost would otherwise take as missing.
@@ -59,18 +57,28 @@ def write_training(
         "positions.txt" if xgboost else "train.txt.position": [_lines(rows["rank"])],
         "rows.csv": _csv(rows.select(columns), step),
     }
-    if examination is not None:
-        files["weights.txt"] = [_lines(pl.Series(np.where(click, 1 / examination[rank - 1], 1.0)).round(6))]
+    notes = [note]
+    if (examination := np.nan_to_num(curves[segment, rank - 1])).any():
+        labels = np.divide(click, examination, out=np.zeros(len(click)), where=examination > 0)
+        files["labels.txt"] = [_lines(pl.Series(labels).round_sig_figs(6))]
+        files["examination.txt"] = [_lines(pl.Series(examination).round_sig_figs(6))]
+        objective = "reg:squarederror" if xgboost else "regression"
+        notes.append(
+            f"For debiased scores, train the objective {objective} on labels.txt (click / examination), with "
+            "examination.txt as weights. The binary and ranking objectives cannot take these labels."
+        )
+        if unknown := int((examination == 0).sum()):
+            notes.append(f"No examination is known for {counted(unknown, 'row')}, whose weight is 0.")
 
     with folders.writing(out, "export", overwrite):
-        folders.start(out, {"kind": "export", "source": str(log_file), "notes": [note]}, files)
+        folders.start(out, {"kind": "export", "source": str(log_file), "notes": notes}, files)
         for name, parts in files.items():
             with atomic(out / name) as partial, partial.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(parts)
         folders.update(out, {"finished": True})
     pages = counted(int((rank == 1).sum()), "page")
     size = f"{counted(rows.height, 'row')} in {pages}, with {counted(features.shape[1], 'feature')}."
-    return [out / name for name in files], [size, note]
+    return [out / name for name in files], [size, *notes]
 
 
 def _lines(values: pl.Series) -> str:
@@ -82,17 +90,19 @@ def _csv(rows: pl.DataFrame, step: int) -> Iterator[str]:
         yield to_csv(part).partition("\n")[2] if number else to_csv(part)
 
 
-def _examination(data: LogData, spec: str | None) -> tuple[Floats | None, str]:
-    """The curve behind the weights, from the log alone."""
-    known = registered("estimator")
+def _curves(data: LogData, spec: str | None) -> tuple[Floats, str]:
+    """[segments, slots] Examination from the log alone, NaN where it is unknown; and a note on its source."""
+    log, known = data.log, registered("estimator")
+    curves, sources = np.full((len(log.segments), log.slots), np.nan), {}
     for estimator in chosen_estimators([spec] if spec else [name for name in PREFERRED if name in known]):
-        outcome = run(estimator, data, by_segment=False)
-        shown = data.log.by_rank(data.log.counts.clicks) > 0
-        for curve in identified([outcome], data.log, None, hand_picked=spec is not None):
-            if curve.estimate.supported[shown].all():
-                values = np.fmax(curve.estimate.values, LEAST_EXAMINATION)
-                return values, f"A click's weight is 1 / examination by {curve.name}; other rows have weight 1."
-        if spec:
-            reason = outcome.skipped or "it gives no precise examination at every clicked rank"
-            raise InputError(f"--estimator {spec}: {reason}")
-    return None, "There are no weights, since the log does not identify examination; add a swap policy to the arm."
+        outcome = run(estimator, data, by_segment=True)
+        for index in set(range(len(curves))) - set(sources):
+            for curve in identified([outcome], log, index if len(curves) > 1 else None, spec is not None)[:1]:
+                curves[index], sources[index] = curve.estimate.values, curve.name
+        if len(sources) == len(curves):
+            break
+    if sources:
+        return curves, f"Examination is by {', '.join(sorted(set(sources.values())))}."
+    if spec:
+        raise InputError(f"--estimator {spec}: {outcome.skipped or 'it gives no precise examination curve'}")
+    return curves, "There are no debiased labels, since the log does not identify examination; add a swap policy."
