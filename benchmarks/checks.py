@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from simclick import UnsupportedError, load_scenario
-from simclick.engine.loop import Simulation
+from simclick.engine.loop import simulate
 from simclick.estimators.examination.checks import Validated, check_curve, check_pbm
 from simclick.experiment.tasks import Experiment
 
@@ -37,8 +37,8 @@ def logs(replicates, sessions, **keys):
     scenario |= {"estimators": [], "references": False, "replicates": replicates}
     runs = Experiment(load_scenario(scenario | keys))
     for task in runs.tasks:
-        simulation = Simulation(runs.run(task)).simulate()
-        yield simulation.ledger.log, simulation.run.world.catalog
+        simulation = simulate(runs.run(task))
+        yield simulation.log, simulation.run.world.catalog
 
 
 def checks(replicates=200):

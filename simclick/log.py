@@ -189,7 +189,7 @@ class Period:
 
     @cached_property
     def summaries(self) -> dict[Hashable, Any]:
-        """Where ``ClickLog.each_version`` keeps its results."""
+        """Where ``ClickLog.each_version`` and ``remembered`` keep their results."""
         return {}
 
 
@@ -228,6 +228,8 @@ class ClickLog:
     """What put the periods in order. Without times, each period counts as one day."""
     history: "ClickLog | None" = None
     """If this is a window on a longer log: that log, for an estimate that was made once and is kept."""
+    whole: "ClickLog | None" = None
+    """If this is one segment of a log, or a resample of it: that log, which is what the ranker learned from."""
 
     @staticmethod
     def of(data: Counts | Pages, **details: Any) -> "ClickLog":
@@ -246,7 +248,9 @@ class ClickLog:
     def between(self, start: timedelta | None, end: timedelta | None) -> "ClickLog":
         """The periods that ended after ``start`` and no later than ``end``."""
         kept = [p for p in self.periods if (start is None or p.end > start) and (end is None or p.end <= end)]
-        return self if len(kept) == len(self.periods) else self.with_periods(kept)
+        if len(kept) == len(self.periods):
+            return self
+        return replace(self.with_periods(kept), whole=self.whole and self.whole.between(start, end))
 
     def latest(self, window: timedelta | None) -> "ClickLog":
         if window is None:
@@ -262,6 +266,24 @@ class ClickLog:
                 for p in self.periods
             ]
         )
+
+    def segment(self, index: int | None) -> "ClickLog":
+        """The rows of one of ``segments``, or for None all of them."""
+        if index is None or len(self.segments) == 1:
+            return self
+        return replace(self.where(lambda rows: rows.segment == index), whole=self.whole or self)
+
+    @cached_property
+    def versions(self) -> list[int]:
+        return sorted({version for period in self.periods for version in period.versions})
+
+    def remembered(self, name: Hashable, compute: Callable[[], Summary]) -> Summary:
+        """A small result that is computed once for these periods. ``name`` must cover all else that it depends on."""
+        known, key = self.periods[-1].summaries, (name, self.periods[0])
+        if key not in known:
+            known[key] = compute()
+        found: Summary = known[key]
+        return found
 
     def by_version(self, keep: Callable[[Counts], Bools] | None = None) -> Counts:
         """The counts with versions kept apart. They grow with each deployment, so ``keep`` what you need."""

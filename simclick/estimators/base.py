@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats
-from simclick.core.settings import Span, walk
+from simclick.core.settings import IdleKeys, Span, Surroundings, walk
 from simclick.errors import UnsupportedError, suggest
 from simclick.estimators.uncertainty.intervals import Z
 from simclick.estimators.uncertainty.jackknife import resample_users
@@ -103,6 +103,8 @@ class Learner(Plugin):
 
     needs: ClassVar[Literal["counts", "pages"]] = "counts"
     """Whole pages are kept only if something needs them."""
+    reads_features: ClassVar[bool] = False
+    """Whether it uses ``catalog.features``."""
 
     @property
     def reads_pages(self) -> bool:
@@ -133,6 +135,8 @@ class Estimator(Learner):
     model. Defaults choose among the estimators that say, in that order."""
     assumes: ClassVar[str] = ""
     """What must hold for it to be right, for the report on a real log."""
+    resamples_users: ClassVar[bool] = True
+    """Where users return, whether refits without some of them widen its intervals."""
 
     name: str | None = None
     """The name in results; the type by default."""
@@ -147,6 +151,13 @@ class Estimator(Learner):
     def label(self) -> str:
         return self.type if self.name is None else self.name
 
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if around.segments < 2:
+            yield "per_segment", "there is only one segment"
+        for key, span in (("window", self.window), ("until", self.until)):
+            if span is not None and span >= around.horizon:
+                yield key, "it takes in the whole run"
+
     @abstractmethod
     def estimate(self, log: ClickLog, catalog: Catalog) -> Estimate | Sequence[Estimate]:
         """Raise UnsupportedError, with the reason, if the log cannot identify the estimands."""
@@ -160,6 +171,8 @@ class Estimator(Learner):
 
         Where users return, intervals resample them. ``intervals=False`` gives the same values sooner, without any.
         """
+        if (self.window or self.until) and log.ordered_by != "time":
+            raise UnsupportedError("`window` and `until` need times; name their column with --column time=NAME")
         if self.until is not None:
             log = replace((log.history or log).between(None, self.until), now=min(log.now, self.until))
         log = log.latest(self.window)
@@ -168,9 +181,10 @@ class Estimator(Learner):
         estimates: list[Estimate] = []
         reasons = []
         for segment, name in enumerate(log.segments):
-            part = log.where(lambda rows, segment=segment: rows.segment == segment)  # type: ignore[misc]
             try:
-                estimates += [replace(each, segment=segment) for each in self._on(part, catalog, intervals)]
+                estimates += [
+                    replace(each, segment=segment) for each in self._on(log.segment(segment), catalog, intervals)
+                ]
             except UnsupportedError as reason:
                 reasons.append(f"{name}: {reason}")
         if not estimates:
@@ -181,7 +195,8 @@ class Estimator(Learner):
         estimates = self._checked(log, catalog, intervals)
         if not intervals:
             return [each.without_intervals() for each in estimates]
-        if log.users and any(each.low is not None for each in estimates):
+        if log.users and self.resamples_users and any(each.low is not None for each in estimates):
+            log = replace(log, whole=log.whole or log)
             return resample_users(estimates, log, partial(self._checked, catalog=catalog, intervals=False))
         return estimates
 

@@ -48,7 +48,7 @@ def test_queries_that_differ_in_click_rate_raise_no_false_alarms():
         "page": {"size": 2},
         "policy": {"type": "swap", "share": 1},
     }
-    log = (simulation := simulate(1000, cycles=100, **keys)).ledger.log
+    log = (simulation := simulate(1000, cycles=100, **keys)).log
     days = [log.with_periods([period]) for period in log.periods]
     assert uniform([check_pbm(day, simulation.run.world.catalog).p_value for day in days])
 
@@ -84,7 +84,7 @@ def test_bad_curves_and_thin_logs_are_refused_with_the_cause():
 
 def test_an_estimator_that_reads_pages_is_validated_on_whole_pages():
     simulation = simulate(30_000, policy={"type": "swap", "share": 0.3}, page={"size": 4})
-    (found,) = Validated(using="dla").run(simulation.ledger.log, simulation.run.world.catalog)
+    (found,) = Validated(using="dla").run(simulation.log, simulation.run.world.catalog)
     assert found.diagnostics["curve_check_ranks"] == 3 and found.diagnostics["curve_check_gap"] < 0.15
 
 

@@ -102,7 +102,7 @@ def test_queries_need_not_repeat(estimator):
 @each_fit
 def test_what_only_the_ranker_knows_is_read_as_position_bias_without_its_score(estimator):
     simulation = simulate(100_000, world={"queries": 1000, "incumbent_noise": 0.3}, page={"size": 5})
-    arguments = simulation.ledger.log, simulation.run.world.catalog
+    arguments = simulation.log, simulation.run.world.catalog
     assert estimator.run(*arguments)[0].values[-1] == approx(0.2, rel=0.08)
     assert type(estimator)(incumbent_score=False).run(*arguments)[0].values[-1] < 0.2 * 0.85
 

@@ -23,7 +23,7 @@ def unread(log):
 
 @pytest.mark.parametrize("estimator", [HarvestPivot(), AllPairs(), PositionModel(held_out=False), Validated()])
 def test_reading_a_log_as_it_grows_gives_the_same_as_reading_it_once(run, estimator):
-    log, catalog = unread(run.ledger.log), run.run.world.catalog
+    log, catalog = unread(run.log), run.run.world.catalog
     for period in log.periods[1:]:
         grown = estimator.run(log.between(None, period.end), catalog)[0]
     once = estimator.run(unread(log), catalog)[0]
@@ -34,7 +34,7 @@ def test_reading_a_log_as_it_grows_gives_the_same_as_reading_it_once(run, estima
 def test_a_check_of_one_more_period_splits_only_that_period(run, monkeypatch):
     from simclick.estimators.examination import checks
 
-    log, catalog, split = unread(run.ledger.log), run.run.world.catalog, []
+    log, catalog, split = unread(run.log), run.run.world.catalog, []
     Validated().run(log.with_periods(log.periods[:-1]), catalog)
     halves = checks._halves
     monkeypatch.setattr(checks, "_halves", lambda period, *rest: split.append(period) or halves(period, *rest))

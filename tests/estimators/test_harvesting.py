@@ -125,13 +125,13 @@ def test_a_log_in_which_nothing_moves_identifies_nothing(harvester):
 def test_frozen_rankers_that_share_traffic_reveal_the_curve(harvester):
     split = [{"ranker": "incumbent", "share": 9}, {"ranker": {"type": "perturbed", "noise": 1}}]
     simulation = simulate(100_000, arm={"split": split}, page={"size": 5})
-    (found,) = harvester().run(simulation.ledger.log, simulation.run.world.catalog)
+    (found,) = harvester().run(simulation.log, simulation.run.world.catalog)
     assert (abs(found.values - 1 / np.arange(1, 6)) <= 4 * np.sqrt(np.diag(found.covariance))).all()
 
 
 def test_clicks_that_trained_the_next_ranker_are_harvested_only_on_request_and_then_mislead():
     simulation = simulate(20_000, cycles=2, ranker="table", world={"queries": 1000, "candidates": 5})
-    arguments = simulation.ledger.log, simulation.run.world.catalog
+    arguments = simulation.log, simulation.run.world.catalog
     with pytest.raises(UnsupportedError, match="learns from these same clicks"):
         AllPairs().run(*arguments)
     (found,) = AllPairs(across_retraining=True).run(*arguments)
@@ -142,5 +142,5 @@ def test_clicks_that_trained_the_next_ranker_are_harvested_only_on_request_and_t
 def test_randomisation_within_each_learned_version_is_harvested_without_bias():
     keys = {"world": {"queries": 1000, "candidates": 5}, "policy": {"type": "swap", "share": 0.3}}
     simulation = simulate(20_000, cycles=3, ranker="table", **keys)
-    (found,) = AllPairs().run(simulation.ledger.log, simulation.run.world.catalog)
+    (found,) = AllPairs().run(simulation.log, simulation.run.world.catalog)
     assert (abs(found.values - 1 / np.arange(1, 11)) <= 4 * np.sqrt(np.diag(found.covariance)))[:5].all()

@@ -28,8 +28,8 @@ def test_an_estimand_with_no_value_has_a_reason(name):
 @pytest.mark.parametrize("name", ["rank_ctr", "swap", "harvest_pivot", "all_pairs", "pbm_em", "ubm_em", "trust_em"])
 def test_ranks_below_the_longest_list_are_not_reported_missing(name):
     run = simulate(world=ABC, policy={"type": "swap", "share": 0.5})
-    assert run.ledger.log.slots == 10
-    for estimate in BUILT_IN[name]().run(run.ledger.log, run.run.world.catalog):
+    assert run.log.slots == 10
+    for estimate in BUILT_IN[name]().run(run.log, run.run.world.catalog):
         assert "no estimate" not in estimate.note
         assert estimate.by != "rank" or estimate.supported.tolist() == [True] * 3 + [False] * 7
 
@@ -42,7 +42,7 @@ def returning(estimand, declared):
             return simclick.Estimate(estimand, "pair", np.ones(catalog.pairs))
 
     run = simulate(100, world=ABC)
-    return Mine().run(run.ledger.log, run.run.world.catalog)[0]
+    return Mine().run(run.log, run.run.world.catalog)[0]
 
 
 def test_a_misspelt_estimand_gets_a_hint_and_a_new_one_does_not():
@@ -54,7 +54,7 @@ def test_a_misspelt_estimand_gets_a_hint_and_a_new_one_does_not():
 
 def test_the_caveat_on_learned_rankings_is_only_for_pages_that_a_learned_ranker_served():
     run = simulate(1000, 2, "table", world=ABC)
-    log, catalog = run.ledger.log, run.run.world.catalog
+    log, catalog = run.log, run.run.world.catalog
     estimator = BUILT_IN["intervention_aware"](using="pbm")
     assert "learned" in estimator.run(log, catalog)[0].note
     assert "learned" not in estimator.run(log.with_periods(log.periods[:1]), catalog)[0].note

@@ -45,7 +45,7 @@ def run(estimator, log, catalog=CATALOG):
 
 
 def on(simulation, estimator):
-    return run(estimator, simulation.ledger.log, simulation.run.world.catalog)
+    return run(estimator, simulation.log, simulation.run.world.catalog)
 
 
 def within_noise(estimate, truth):

@@ -25,7 +25,7 @@ from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, require_clicks
 from simclick.estimators.click_models.optimise import Convergence
 from simclick.estimators.click_models.splitting import split
-from simclick.estimators.examination.retraining import learned_versions
+from simclick.estimators.examination.feedback import find_feedback
 from simclick.log import ClickLog
 
 FLOOR = 1e-6
@@ -140,9 +140,9 @@ class ClickModel(Estimator):
     def measure(self, log: ClickLog, catalog: Catalog) -> tuple[list[Estimate], Convergence]:
         """The estimands, free of the prior that ``fit`` uses."""
 
-    def qualified(self, estimate: Estimate, log: ClickLog) -> Estimate:
+    def qualified(self, estimate: Estimate, log: ClickLog, catalog: Catalog) -> Estimate:
         """The estimate with what the origin of the log means for it."""
-        if learned_versions(log):
+        if find_feedback(log, catalog).found:
             return estimate.noting("the rankers learned from these clicks, which biases thin pairs")
         return estimate
 
@@ -151,7 +151,7 @@ class ClickModel(Estimator):
         estimates, convergence = self.measure(log, catalog)
         warning = "" if convergence.converged else f"not converged after {convergence.iterations} iterations"
         diagnostics = {"converged": float(convergence.converged), "iterations": float(convergence.iterations)}
-        return [self.qualified(each, log).noting(warning, **diagnostics) for each in estimates]
+        return [self.qualified(each, log, catalog).noting(warning, **diagnostics) for each in estimates]
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> list[Estimate]:
         estimates = self.point_estimate(log, catalog)

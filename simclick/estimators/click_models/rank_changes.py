@@ -4,7 +4,7 @@ from simclick.catalog import Catalog
 from simclick.errors import UnsupportedError
 from simclick.estimators.click_models.base import NO_RANK_CHANGE, ClickModel, changes_rank
 from simclick.estimators.click_models.cells import Cells
-from simclick.estimators.examination.retraining import ONLY_BY_LEARNING, RankChanges, groups
+from simclick.estimators.examination.retraining import RankChanges, moves_within_versions
 from simclick.log import ClickLog, Counts
 
 
@@ -12,22 +12,14 @@ class RankChangeModel(RankChanges, ClickModel):
     """A click model that compares each pair with itself at other ranks."""
 
     def comparable(self, log: ClickLog, catalog: Catalog, unmoved: bool = False) -> Cells:
-        """Cells by rank, in which a pair counts as a new one in each group of versions. Some pair must move.
+        """Cells by rank, in which a pair counts as a new one in each version if the ranker learns. Some pair must move.
 
         Only with ``unmoved`` are the other pairs sure to be among them, which takes a reading of every period.
         """
         if log.slots > 1 and not changes_rank(log, catalog):
             raise UnsupportedError(NO_RANK_CHANGE)
-        if not self.splits_versions(log):
+        if log.slots == 1 or not self.by_version(log, catalog):
             return Cells.by_rank(log, catalog.pairs)
-        if log.slots > 1:
-            if not len(moves := self.moves(log)) or len((cells := _by_group(moves, log, catalog)).pair) == cells.pairs:
-                raise UnsupportedError(ONLY_BY_LEARNING)
-            if not unmoved:
-                return cells
-        return _by_group(Counts.join([period.counts for period in log.periods]), log, catalog)
-
-
-def _by_group(rows: Counts, log: ClickLog, catalog: Catalog) -> Cells:
-    group = groups(log, rows.version)
-    return Cells.of(rows.pair, rows.slot, rows.impressions, rows.clicks, catalog.pairs, log.slots, group)
+        rows = moves_within_versions(log)
+        rows = Counts.join([period.counts for period in log.periods]) if unmoved else rows
+        return Cells.of(rows.pair, rows.slot, rows.impressions, rows.clicks, catalog.pairs, log.slots, rows.version)

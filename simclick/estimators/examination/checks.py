@@ -9,7 +9,7 @@ from pydantic import Field
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats, ratio
-from simclick.core.settings import Probability
+from simclick.core.settings import IdleKeys, Probability, Surroundings
 from simclick.errors import InputError, UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, needs_pages
 from simclick.estimators.examination.harvesting import AllPairs
@@ -66,6 +66,11 @@ class Validated(Estimator):
 
     def check(self, catalog: Catalog) -> None:
         check_source(self.type, self.using, [POSITION])
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if not isinstance(self.using, Estimator):
+            yield "held_out", "only an estimator is refitted"
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> Estimate:
         Swaps.of(log, *_SWAPS)  # Without swaps there is no test, so spare the fits.

@@ -19,6 +19,8 @@ class FeatureEstimator(Estimator):
     """Separates examination from attractiveness by features, so that queries need not repeat."""
 
     estimands: ClassVar[tuple[str, ...]] = ("examination",)
+    reads_features: ClassVar[bool] = True
+    assumes: ClassVar[str] = "position-based users; the features explain all attractiveness"
 
     incumbent_score: bool = True
     """Add the incumbent's score to the features, unless it merely restates the rank. Whatever the ranker

@@ -11,7 +11,7 @@ from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Evidence
 from simclick.estimators.examination.curves import curve
 from simclick.estimators.examination.ratios import Strata
-from simclick.estimators.examination.retraining import ONLY_BY_LEARNING, RankChanges
+from simclick.estimators.examination.retraining import RankChanges, moves_within_versions
 from simclick.log import ClickLog
 from simclick.plugins import register
 
@@ -31,11 +31,11 @@ class Harvester(RankChanges):
     def harvest(self, strata: Strata, log: ClickLog) -> Estimate: ...
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> Estimate:
-        cells = self.moves(log)
+        cells = moves_within_versions(log) if self.by_version(log, catalog) else log.counts
         strata = Strata.of(cells, [cells.version, cells.segment, cells.pair], log.slots)
         if not len(strata):
-            raise UnsupportedError(ONLY_BY_LEARNING if self.splits_versions(log) else _NOTHING_MOVES)
-        return self.qualified(self.harvest(strata, log).noting(pairs_harvested=len(strata)), log)
+            raise UnsupportedError(_NOTHING_MOVES)
+        return self.qualified(self.harvest(strata, log).noting(pairs_harvested=len(strata)), log, catalog)
 
 
 @register

@@ -1,15 +1,16 @@
 """Examination from pages that a policy randomised."""
 
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 import numpy as np
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import distinct
+from simclick.core.arrays import distinct, sum_by
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, Evidence
 from simclick.estimators.examination.ratios import Ratios, Strata
-from simclick.estimators.examination.swaps import Moved, Swaps, common_pairs
+from simclick.estimators.examination.swaps import Moved, Swaps, common_pairs, unmarked
 from simclick.log import ClickLog, Counts
 from simclick.plugins import register
 
@@ -65,38 +66,35 @@ class ShuffleRatio(Estimator):
     assumes: ClassVar[str] = _ASSUMES
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> Estimate:
-        in_slice = log.in_slice(log.counts, *_SHUFFLES)
-        if not in_slice.any():
-            raise UnsupportedError("the log has no shuffled pages; serve it with the shuffle policy")
-        parts = log.each_version(("shuffle", log.slots), lambda cells: _shuffled(cells, log))
-        ratios, cells = Ratios.pooled(parts), log.counts.take(in_slice)
+        cells = log.counts.take(log.in_slice(log.counts, *_SHUFFLES))
+        if not len(cells):
+            raise unmarked("shuffled pages", "shuffle")
         if not cells.original_rank.any():
+            ratios = _shuffled(Counts.join([_with_usual_ranks(period.counts, log) for period in log.periods]), log)
             cause = "without original ranks, too few clicked items are seen both there and at rank 1 on shuffled pages"
-            assumption = "without original ranks, it assumes that only the shuffle moves items"
-            return ratios.curve(cause, log).noting(assumption)
-        if _may_pin(log) and not ((cells.rank == 1) & (cells.original_rank != 1)).any():
+            return ratios.curve(cause, log).noting(
+                "without original ranks, it assumes that only the shuffle moves items"
+            )
+        ratios = Ratios.pooled(log.each_version(("shuffle", log.slots), lambda cells: _shuffled(cells, log)))
+        if not ((cells.rank == 1) & (cells.original_rank != 1)).any():
             return ratios.curve("the shuffles leave rank 1 in place", log)
         return ratios.curve("the shuffles do not reach it, or drew too few clicks", log)
 
 
-def _may_pin(log: ClickLog) -> bool:
-    """Whether the log is a real site's: neither simulated, nor a planned experiment's, whose pairs are pooled."""
-    return not log.servings and bool(log.counts.pair.any())
+def _with_usual_ranks(cells: Counts, log: ClickLog) -> Counts:
+    """The shuffled cells. A pair's original rank is the one rank, if it has just one, on untouched pages."""
+    example, pair = distinct([cells.version, cells.segment, cells.page_number, cells.pair])
+    untouched = cells.impressions * (cells.intervention == 0)
+    usual = np.zeros(len(example), np.int32)
+    usual[pair[untouched > 0]] = cells.rank[untouched > 0]
+    usual[sum_by(pair, untouched * (cells.rank != usual[pair]), len(example)) > 0] = 0
+    return replace(cells, original_rank=usual[pair]).take(log.in_slice(cells, *_SHUFFLES))
 
 
 def _shuffled(cells: Counts, log: ClickLog) -> Ratios:
-    """The ratios on one version's shuffled pages."""
+    """A site may pin any rank. So items are compared only with those from the same original rank, or failing that
+    with themselves, and a rank that takes no part then has nothing to be compared with."""
     cells = cells.take(log.in_slice(cells, *_SHUFFLES))
-    keys = [cells.segment, cells.page_number, cells.length, cells.intervention]
-    if _may_pin(log):
-        # A real site may pin any rank. So items are compared only with those from the same original rank, or
-        # failing that with themselves, and a rank that takes no part then has nothing to be compared with.
-        keys.append(cells.original_rank)
-        pair = common_pairs(cells, keys, cells.impressions > 0, log.slots)
-        return Strata.of(cells, [*keys, np.where(cells.original_rank > 0, pair, cells.pair)], log.slots).ratios()
-    # A simulated policy shuffles all ranks down to the last one that moved.
-    example, stratum = distinct(keys)
-    moved = cells.rank != cells.original_rank
-    depth = np.zeros(len(example), cells.rank.dtype)
-    np.maximum.at(depth, stratum, cells.rank * moved)
-    return Strata.of(cells, [stratum], log.slots, cells.rank <= depth[stratum]).ratios()
+    keys = [cells.version, cells.segment, cells.page_number, cells.length, cells.intervention, cells.original_rank]
+    pair = np.where(cells.original_rank > 0, common_pairs(cells, keys, cells.impressions > 0, log.slots), cells.pair)
+    return Strata.of(cells, [*keys, pair], log.slots).ratios()

@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from simclick.catalog import Catalog
 from simclick.core.arrays import Ints, distinct
+from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator
+from simclick.estimators.examination.feedback import find_feedback
 from simclick.log import ClickLog, Counts
 
 ONLY_BY_LEARNING = (
-    "examination cannot be identified: items change rank only when the ranker learns from these same clicks, "
-    "which biases the comparison; split the traffic among frozen rankers, randomise, or set across_retraining"
+    "examination cannot be identified: items change rank because the ranker learns from these same clicks, "
+    "which biases the comparison; randomise some pages, or use history_adjusted"
 )
 
 
@@ -16,53 +19,43 @@ class RankChanges(Estimator):
     """An estimator that compares each (query, item) pair with itself at other ranks."""
 
     across_retraining: bool = False
-    """Also compare a retrained ranker's pages with those that it learned from. Lucky items were promoted
-    and then fall back, so the curve is biased and gets no interval."""
+    """Pool all versions even where ranks respond to the log's own clicks, to show the bias. Lucky items were promoted
+    and then fall back, so the curve is too flat, and gets no interval."""
+
+    def by_version(self, log: ClickLog, catalog: Catalog) -> bool:
+        """Whether a pair is compared with itself only within each version. Raises if even that would be biased."""
+        if self.across_retraining:
+            return False
+        if (feedback := find_feedback(log, catalog)).unversioned:
+            raise UnsupportedError(ONLY_BY_LEARNING)
+        return feedback.found
 
     def splits_versions(self, log: ClickLog) -> bool:
-        """Whether a pair is compared with itself only within each of the ``groups`` of versions."""
-        return not self.across_retraining and _retrained(log)
+        return not self.across_retraining and bool(learned_versions(log))
 
-    def moves(self, log: ClickLog) -> Counts:
-        """The cells to compare, each with its group as its version. A pair that keeps one rank may be left out."""
-        if not self.splits_versions(log):
-            return log.counts
-        learned = learned_versions(log)
-        frozen = [period.counts for period in log.periods if not learned.issuperset(period.versions)]
-        parts = [cells.take(groups(log, cells.version) == 0).pooled() for cells in frozen]
-        parts += [cells for version, cells in log.each_version("moves", _moves) if version in learned]
-        return Counts.join(parts)
-
-    def qualified(self, estimate: Estimate, log: ClickLog) -> Estimate:
-        """The estimate with what it assumes, or loses, by the origin of the changes of rank."""
-        if self.across_retraining and _retrained(log):
+    def qualified(self, estimate: Estimate, log: ClickLog, catalog: Catalog) -> Estimate:
+        """The estimate with what it loses by ``across_retraining``."""
+        if self.across_retraining and find_feedback(log, catalog).found:
             return estimate.without_intervals().noting("biased: the rankers learned from these same clicks")
-        if not log.servings:
-            return estimate.noting("assumes that ranks did not change in response to these clicks")
         return estimate
 
 
 def learned_versions(log: ClickLog) -> set[int]:
-    """The versions that served some of the log, and whose rankers were trained on its earlier clicks."""
-    learned = {serving.version for serving in log.servings if serving.learned}
-    return learned & _versions(log) if learned else learned
+    return {serving.version for serving in log.servings if serving.learned} & set(log.versions)
 
 
 def groups(log: ClickLog, version: Ints) -> Ints:
-    """Frozen versions form group 0, and each learned version another."""
-    return np.where(np.isin(version, list(learned_versions(log))), version, 0)
+    return version
 
 
-def _versions(log: ClickLog) -> set[int]:
-    return {version for period in log.periods for version in period.versions}
+def moves_within_versions(log: ClickLog) -> Counts:
+    """The cells of the pairs that one version showed at several ranks."""
+    if not len(moves := Counts.join(log.each_version("moves", _moves))):
+        raise UnsupportedError(ONLY_BY_LEARNING)
+    return moves
 
 
-def _retrained(log: ClickLog) -> bool:
-    return bool(learned_versions(log)) and len(_versions(log)) > 1
-
-
-def _moves(cells: Counts) -> tuple[int, Counts]:
-    """One version, and its cells for the pairs that it showed at several ranks."""
+def _moves(cells: Counts) -> Counts:
     cells = cells.merged("version", "segment", "pair", "rank")
     example, _ = distinct([cells.pair, cells.rank])
-    return int(cells.version[0]), cells.take(np.bincount(cells.pair[example])[cells.pair] > 1)
+    return cells.take(np.bincount(cells.pair[example])[cells.pair] > 1)

@@ -31,7 +31,9 @@ class ClicksPerExamination(Estimator):
     def estimate(self, log: ClickLog, catalog: Catalog) -> list[Estimate]:
         cells = log.counts
         if cells.seen is None:
-            raise UnsupportedError("the log does not say what was seen; set page.log_seen")
+            raise UnsupportedError(
+                "the log does not say what was seen; it needs page.log_seen, or a column called seen"
+            )
         seen = np.maximum(cells.seen, cells.clicks)  # A tracker can miss a result that was clicked.
         looks = log.by_pair(seen, catalog.pairs)
         rate = click_rate(log.by_pair(cells.clicks, catalog.pairs), looks)

@@ -20,6 +20,13 @@ _COMMON = 20
 """A query with this many pages under one version is compared with itself alone in the test of PBM."""
 
 
+def unmarked(pages: str, policy: str) -> UnsupportedError:
+    """Why a log cannot serve an estimator of randomised pages."""
+    return UnsupportedError(
+        f'the log has no {pages}; serve it with the {policy} policy, or mark them "{policy}" in the column intervention'
+    )
+
+
 def common_pairs(cells: Counts, keys: Sequence[Ints], among: Bools, slots: int) -> Ints:
     """[cells] The pair, where its stratum shows it often enough to compare it with itself alone; else -1.
 
@@ -43,11 +50,12 @@ class Swaps:
         cells = log.counts
         policy = next((name for name in policies if log.in_slice(cells, name).any()), None)
         if policy is None:
-            kind = "adjacent swaps" if policies == ("adjacent_swap",) else "swaps"
-            raise UnsupportedError(f"the log has no {kind}; serve it with the {policies[0]} policy")
+            raise unmarked("adjacent swaps" if policies == ("adjacent_swap",) else "swaps", policies[0])
         if not (swaps := Swaps(log, policy))._moved(cells).any():
             known = cells.original_rank[log.in_slice(cells, policy)].any()
-            raise UnsupportedError("no swap moved an item" if known else "the log needs original ranks")
+            raise UnsupportedError(
+                "no swap moved an item" if known else "the log needs original ranks, in the column original_rank"
+            )
         return swaps
 
     def _moved(self, cells: Counts) -> Bools:
@@ -71,7 +79,7 @@ class Swaps:
             asked = query[cells.pair]
             pages = sum_by(asked, cells.impressions * (compared & (origin == 1)), 0)
             keys.append(np.where(pages[asked] >= _COMMON, asked, -1))
-        elif not self.log.servings:
+        else:
             keys.append(common_pairs(cells, [*keys, origin], compared, self.log.slots))
         followed = {"demoted": cells.rank >= origin, "promoted": cells.rank <= origin, "both": compared}
         strata = (Strata.of(cells, [*keys, origin], self.log.slots, compared & followed[item]) for item in items)

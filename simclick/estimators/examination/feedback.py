@@ -1,0 +1,106 @@
+"""A test of whether a log's ranks respond to its own clicks: the feedback loop, seen without the truth.
+
+A ranker that learns promotes a pair just after it was lucky. So the test asks whether a pair's luck in one step, which
+is its clicks less what its own total and its ranks lead one to expect, goes with higher ranks afterwards than before.
+A ranker that improves by other means passes, as does any noise that looks the same with time reversed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, distinct, ratio, sum_by
+from simclick.estimators.examination.histories import Histories
+from simclick.log import ClickLog
+
+FOUND = 2.33
+"""The z beyond which feedback is taken as found. One log in a hundred without feedback gets there."""
+_SETTLED = 8
+"""A z in the start of a simulated log that spares it a new test in every later cycle."""
+_NEWTON_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """Two z-scores, each standard normal without feedback, and None where the log allows no test."""
+
+    across_versions: float | None = None
+    within_versions: float | None = None
+    """Over the periods of each version: a ranker may learn without getting a new name."""
+
+    @property
+    def z(self) -> float | None:
+        return max((z for z in (self.across_versions, self.within_versions) if z is not None), default=None)
+
+    @property
+    def found(self) -> bool:
+        return (self.z or 0) > FOUND
+
+    @property
+    def unversioned(self) -> bool:
+        """Whether ranks respond to clicks even while the version stays the same."""
+        return (self.within_versions or 0) > FOUND
+
+
+def find_feedback(log: ClickLog, catalog: Catalog) -> Feedback:
+    """Test the log or, if it is a sample of another, that one."""
+    log = log.whole or log
+    return log.remembered("feedback", lambda: _tested(log, catalog)) if log.periods else Feedback()
+
+
+def _tested(log: ClickLog, catalog: Catalog) -> Feedback:
+    # A simulation's record only spares the tests of what cannot be there. It never stands in for a finding.
+    if log.servings:
+        if not any(serving.learned for serving in log.servings):
+            return Feedback()
+        earlier: list[Feedback] = [each.summaries.get(("feedback", log.periods[0]), Feedback()) for each in log.periods]
+        if settled := next((each for each in earlier if (each.z or 0) > _SETTLED), None):
+            return settled
+    across = _z_score(Histories.by_version(log, catalog)) if len(log.versions) > 1 else None
+    if log.servings or len(log.periods) == 1:
+        return Feedback(across)
+    return Feedback(across, _z_score(Histories.by_period(log, catalog, within_versions=True)))
+
+
+def _z_score(histories: Histories) -> float | None:
+    """The score test for `_rise` in a Poisson model with an effect of each pair, rank and step."""
+    from scipy.sparse import csr_array
+
+    cells, pair = histories.cells, histories.pair[histories.appearance]
+    totals = sum_by(pair, cells.clicks, 0)
+    useful = ((totals > 0) & (np.bincount(histories.pair) > 1))[pair]
+    if not useful.any():
+        return None
+    # A click moves a pair less the more clicks it has had.
+    rise = (_rise(histories)[histories.appearance] / np.sqrt(1 + totals[pair]))[useful]
+    cells, pair, step = cells.take(useful), pair[useful], histories.step[histories.appearance[useful]]
+    place, row = distinct([cells.segment, cells.rank])[1], np.arange(len(cells))
+    effects = csr_array((np.ones(2 * len(row)), (np.tile(row, 2), np.append(place, place.max() + 1 + step))))
+    rates = (sum_by(place, cells.clicks, 0) + 0.5) / sum_by(place, cells.impressions, 0)
+    weight = cells.impressions * rates[place]
+    for _ in range(_NEWTON_STEPS):
+        share = weight / sum_by(pair, weight, 0)[pair]
+        expected, means = share * totals[pair], csr_array((share, (pair, row))) @ effects
+        information = effects.T @ (effects * expected[:, None]) - means.T @ (means * totals[: means.shape[0], None])
+        inverse = np.linalg.pinv(information.toarray(), 1e-9, hermitian=True)
+        luck = cells.clicks - expected
+        weight = weight * np.exp((effects @ (inverse @ (luck @ effects))).clip(-2, 2))
+    rise -= sum_by(pair, share * rise, 0)[pair]
+    explained = inverse @ ((expected * rise) @ effects)
+    rise -= effects @ explained - (means @ explained)[pair]
+    variance = max(expected @ rise**2, luck**2 @ rise**2)  # The second allows for appeal that wanders.
+    return float(luck @ rise / np.sqrt(variance)) if variance > 1e-6 else None
+
+
+def _rise(histories: Histories) -> Floats:
+    """[appearances] How much higher the pair stands after this step than before: next to it, and on average."""
+    rank, (earlier, later) = histories.cells.rank, histories.asked
+    level = histories.mean(np.log((rank.max() + 1) / rank))  # So an unshown pair is at 0, just below the page.
+    # Past the ends of the log a pair counts as halfway back to the middle. Two steps then allow a test, as pairs
+    # that stay on top were lucky in the first.
+    beyond = (level + level.mean()) / 2
+    follows = (np.diff(histories.pair) == 0) & (np.diff(earlier) == 1)
+    after = ratio(histories.after(level), later) + np.append(level[1:] * follows, 0)
+    before = ratio(histories.before(level), earlier) + np.append(0, level[:-1] * follows)
+    return np.asarray(np.where(later > 0, after, 2 * beyond) - np.where(earlier > 0, before, 2 * beyond))

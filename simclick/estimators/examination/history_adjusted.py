@@ -1,0 +1,121 @@
+"""Examination on a site whose ranker learns from the log's own clicks, without randomisation."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, distinct, ratio, sum_by
+from simclick.errors import UnsupportedError
+from simclick.estimators.base import Estimate, Estimator, Evidence
+from simclick.estimators.examination.curves import curve
+from simclick.estimators.examination.feedback import find_feedback
+from simclick.estimators.examination.histories import Histories
+from simclick.log import ClickLog
+from simclick.plugins import register
+
+MODEL_ERROR = 0.12
+"""The standard deviation allowed for the model's own error in the log of examination, at the last rank."""
+_FEWEST_PAIRS = 50
+_PAIR_PRIOR, _QUERY_PRIOR = 4, 6
+"""In clicks. They only shape the regressors, so the curve hardly depends on them."""
+
+
+@register
+class HistoryAdjusted(Estimator):
+    """Compares pairs that have had the same ranks and clicks so far, and are now at different ranks.
+
+    A Poisson regression of each step's clicks on the rank and on the pair's past. It never conditions on anything
+    later than the clicks that it explains, so a ranker that learned from them cannot turn luck into bias.
+    """
+
+    type: Literal["history_adjusted"] = "history_adjusted"
+    estimands: ClassVar[tuple[str, ...]] = ("examination",)
+    evidence: ClassVar[Evidence] = "modelled"
+    assumes: ClassVar[str] = "position-based users; a pair's past ranks and clicks show what the ranker knows of it"
+    resamples_users: ClassVar[bool] = False
+
+    def estimate(self, log: ClickLog, catalog: Catalog) -> Estimate:
+        if (log.counts.clicks % 1).any():
+            raise UnsupportedError("it follows the luck of each pair, which expected counts do not have")
+        whole, segments = log.whole or log, np.unique(log.counts.segment)
+        # The ranker learns from every segment, so a pair's past has them all.
+        return whole.remembered(("history_adjusted", *segments), lambda: self._curve(whole, catalog, segments))
+
+    def _curve(self, log: ClickLog, catalog: Catalog, segments: Ints) -> Estimate:
+        by_period = find_feedback(log, catalog).unversioned or len(log.versions) == 1
+        histories = (Histories.by_period if by_period else Histories.by_version)(log, catalog)
+        cells, at = histories.cells, histories.appearance
+        place = cells.slot + log.slots * ~np.isin(cells.segment, segments)
+        # A first appearance has no past, and its rank tells only what the ranker knew.
+        used = (histories.before(np.ones(len(histories.pair))) > 0)[at]
+        clicks = sum_by(place, cells.clicks * used, 2 * log.slots)
+        used &= clicks[place] > 0
+        moves = np.bincount(cells.pair[distinct([cells.pair, cells.rank])[0]]) > 1
+        if not clicks[0] or moves.sum() < _FEWEST_PAIRS:
+            raise UnsupportedError(
+                f"it needs {_FEWEST_PAIRS} pairs that change rank from one version or period to the next, and clicks"
+            )
+        places, compact = np.unique(place[used], return_inverse=True)
+        rates = ratio(sum_by(place, cells.clicks, len(clicks)), sum_by(place, cells.impressions, len(clicks)), empty=0)
+        for _ in range(2):  # The past is summed with the curve: first the click rates', then the fitted one.
+            past = _past(histories, cells.impressions * rates[place])[at[used]]
+            rates[places], covariance = _regress(past, compact, cells.impressions[used], cells.clicks[used])
+        own, log_covariance = places[places < log.slots], np.zeros((log.slots, log.slots))
+        contrast = np.eye(len(own), len(places)) - np.eye(1, len(places))
+        depth = MODEL_ERROR * np.log(own + 1) / np.log(max(own[-1] + 1, 2))
+        log_covariance[np.ix_(own, own)] = contrast @ covariance @ contrast.T + np.outer(depth, depth)
+        values = np.where(clicks > 0, rates / rates[0], np.nan)[: log.slots]
+        return curve(values, log_covariance, "no clicks there on items that had been shown before", log)
+
+
+def _past(histories: Histories, exposure: Floats) -> Floats:
+    """[appearances, regressors] What earlier steps tell of a pair's attractiveness. ``exposure`` is [cells]."""
+    clicks = histories.total(histories.cells.clicks)
+    expected = histories.total(exposure) * clicks.sum() / exposure.sum()
+    had, due = histories.before(clicks), histories.before(expected)
+    others = (histories.before_in_query(clicks) - had + _QUERY_PRIOR) / (
+        histories.before_in_query(expected) - due + _QUERY_PRIOR
+    )
+    record, query = np.log((had + _PAIR_PRIOR) / (due * others + _PAIR_PRIOR)), np.log(others)
+    unknown = _PAIR_PRIOR / (due * others + _PAIR_PRIOR)  # From 1 for a new pair down to 0 for a well-known one.
+
+    times, rank = histories.before(np.ones(len(had))), histories.mean(np.log(histories.cells.rank))
+    usual_rank, usual_record = (ratio(histories.before(each), times, empty=0) for each in (rank, record))
+    first_rank, shown = histories.before(rank * (times == 0)), ratio(times, histories.asked[0], empty=0)
+    # Ranks that the pair's record does not explain show what else the ranker knows. So does the present rank, but
+    # only as one among all that the pair has had, whereas its effect on examination never fades.
+    ranker = [usual_rank, usual_record, first_rank, shown]
+    news = unknown * (rank - usual_rank) / (times + 1)
+    faded = [unknown * each for each in (record, query, *ranker)]
+    return np.column_stack([record, record**2, query, unknown, news, *ranker, *faded])
+
+
+def _regress(past: Floats, place: Ints, impressions: Floats, clicks: Floats) -> tuple[Floats, Floats]:
+    """Each place's rate in clicks = impressions * rate * exp(past . weights), and the covariance of their logs."""
+    from scipy.optimize import minimize
+
+    totals, observed = sum_by(place, clicks, 0), clicks @ past
+
+    def fitted(weights: Floats) -> tuple[Floats, Floats]:
+        exposure = impressions * np.exp((past @ weights).clip(-30, 30))
+        rates = totals / sum_by(place, exposure, 0)  # Given the weights, the best rates have a closed form.
+        return rates, exposure * rates[place]
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        rates, expected = fitted(weights)
+        return float(-totals @ np.log(rates) - observed @ weights), expected @ past - observed
+
+    def information(weights: Floats) -> tuple[Floats, Floats]:
+        weighted = past.T * fitted(weights)[1]
+        means = np.array([sum_by(place, each, 0) for each in weighted]) / totals
+        # The ridge settles a regressor that never varies. One that mimics the rank leaves the curve all but unbounded.
+        return weighted @ past - (means * totals) @ means.T + 1e-6 * np.eye(len(weights)), means
+
+    start = np.eye(past.shape[1])[0]
+    weights = minimize(
+        loss, start, jac=True, hess=lambda at: information(at)[0], method="trust-exact", options={"gtol": 0.01}
+    ).x
+    (rates, expected), (curvature, means) = fitted(weights), information(weights)
+    dispersion = max(1.0, float(((clicks - expected) ** 2).sum() / clicks.sum()))
+    return rates, dispersion * (np.diag(1 / totals) + means.T @ np.linalg.solve(curvature, means))
