@@ -5,7 +5,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from simclick import load_scenario
-from simclick.engine.loop import Simulation
+from simclick.engine import loop
 from simclick.experiment.tasks import Experiment
 
 ABC = {"type": "explicit", "queries": {"q": {"A": 0.8, "B": 0.5, "C": 0.2}}}
@@ -39,7 +39,7 @@ BEHAVIOURS = {
 
 
 def simulate(sessions=10_000, cycles=1, ranker="incumbent", policy="greedy", replicate=1, arm=None, **keys):
-    """One finished run of one arm, with whole pages kept. See `.ledger.log`, `.run.world`, `.recorder`."""
+    """One finished run of one arm, with whole pages kept. See `.log`, `.catalog`, `.world`, `.tables`."""
     scenario = load_scenario(
         {
             "traffic": {"sessions_per_day": sessions},
@@ -48,11 +48,12 @@ def simulate(sessions=10_000, cycles=1, ranker="incumbent", policy="greedy", rep
             "estimators": [],
             "references": False,
             "replicates": replicate,
+            "vary_world": False,
             **keys,
         }
     )
     plan = Experiment(scenario)
-    return Simulation(plan.run(plan.tasks[-1]), keep_pages=True).simulate()
+    return loop.simulate(plan.run(plan.tasks[-1]), keep_pages=True)
 
 
 def by_item(catalog, values):

@@ -157,8 +157,8 @@ SITES = {
 @pytest.mark.parametrize("site", SITES)
 def test_every_cell_of_a_simulated_log_is_within_sampling_error_of_its_expected_count(site):
     run = simulate(30_000, world=SMALL, **SITES[site])
-    real, expected = run.ledger.log.by_version(), expected_log(run).log.by_version()
-    scale = 30_000 * run.loop.cycles / SESSIONS
+    real, expected = run.log.by_version(), expected_log(run).log.by_version()
+    scale = 30_000 * run.run.setup.loop.cycles / SESSIONS
 
     def aligned(counts, other):
         blank = {name: getattr(other, name) * 0 for name in Counts.amounts if getattr(other, name) is not None}

@@ -1,1 +1,1 @@
-"""The simulation of one arm and replicate: SimPy processes, the two drivers, and the records."""
+"""The engine. `simulation` steps one site through time; `loop` trains, tests, gates and measures on it."""

@@ -8,8 +8,8 @@ import polars as pl
 
 from simclick.catalog import Catalog
 from simclick.core.files import atomic
-from simclick.engine.reading import Read
-from simclick.log import ClickLog
+from simclick.engine.page_views import PageViews
+from simclick.log import NO_INTERVENTION
 
 COLUMNS = pl.Schema(
     {
@@ -37,15 +37,15 @@ COLUMNS = pl.Schema(
 class LogWriter:
     """Writes rows to parts in a scratch folder, and joins them at the end."""
 
-    def __init__(self, scratch: Path, catalog: Catalog, log: ClickLog, log_seen: bool) -> None:
-        self._scratch, self._catalog, self._log = scratch, catalog, log
+    def __init__(self, scratch: Path, catalog: Catalog, users_return: bool, log_seen: bool) -> None:
+        self._scratch, self._catalog, self._users_return = scratch, catalog, users_return
         self._queries, self._items = pl.Series(catalog.queries), pl.Series(catalog.items)
-        self._columns = pl.Schema({name: kind for name, kind in COLUMNS.items() if log_seen or name != "seen"})
+        self._columns = pl.Schema({name: dtype for name, dtype in COLUMNS.items() if log_seen or name != "seen"})
         self._parts: list[Path] = []
         self._pages = 0
 
-    def write(self, reads: Sequence[Read]) -> None:
-        rows = pl.concat([self._rows(read) for read in reads]).sort("session", "page_number", "rank")
+    def write(self, finished: Sequence[PageViews]) -> None:
+        rows = pl.concat([self._rows(views) for views in finished]).sort("session", "page_number", "rank")
         rows = rows.with_columns(page_id=(pl.col("rank") == 1).cast(pl.Int64).cum_sum() + self._pages)
         self._pages += int((rows["rank"] == 1).sum())
         self._save(rows.select(self._columns.names()).cast(self._columns))
@@ -61,28 +61,29 @@ class LogWriter:
         with atomic(path) as partial:
             pl.scan_parquet(self._parts, glob=False, hive_partitioning=False).sink_parquet(partial)
 
-    def _rows(self, read: Read) -> pl.DataFrame:
-        sheet, sessions, catalog = read.sheet, read.sessions, self._catalog
-        who, slot = np.nonzero(sheet.pair[read.row] >= 0)
-        row = read.row[who]
-        pair = sheet.pair[row, slot]
+    def _rows(self, views: PageViews) -> pl.DataFrame:
+        table, sessions, catalog = views.table, views.sessions, self._catalog
+        deployment = table.deployment
+        who, slot = np.nonzero(table.pair[views.row] >= 0)
+        row = views.row[who]
+        pair = table.pair[row, slot]
         columns = {
             "session": sessions.id[who] + 1,
-            "user": (sessions.user if self._log.users else sessions.id)[who] + 1,
-            "time": read.start[who] / 1e6,
-            "end_time": read.end[who] / 1e6,
+            "user": (sessions.user if self._users_return else sessions.id)[who] + 1,
+            "time": views.start[who] / 1e6,
+            "end_time": views.end[who] / 1e6,
             "query": self._queries.gather(catalog.query[pair]),
             "item": self._items.gather(catalog.item[pair]),
             "rank": slot + 1,
-            "click": read.click[slot, who],
-            "intervention": pl.Series(self._log.interventions).gather(sheet.intervention[row]),
-            "original_rank": sheet.original_rank[row, slot],
-            "placement_probability": sheet.placement()[row, slot],
-            **({} if read.seen is None else {"seen": read.seen[slot, who]}),
+            "click": views.click[slot, who],
+            "intervention": pl.Series([NO_INTERVENTION, deployment.policy.logged_as]).gather(1 * table.randomised[row]),
+            "original_rank": table.original_rank[row, slot],
+            "placement_probability": table.placement()[row, slot],
+            **({} if views.seen is None else {"seen": views.seen[slot, who]}),
         }
         return pl.DataFrame(columns).with_columns(
-            segment=pl.lit(sheet.surface.name),
-            cycle=pl.lit(read.cycle),
-            page_number=pl.lit(sheet.page_number),
-            ranker_version=pl.lit(sheet.version),
+            segment=pl.lit(deployment.surface.name),
+            cycle=pl.lit(views.cycle),
+            page_number=pl.lit(table.page_number),
+            ranker_version=pl.lit(deployment.version),
         )

@@ -1,7 +1,7 @@
 """Turns the state of a run at each cycle's end into rows of the results."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -11,97 +11,63 @@ import polars as pl
 
 from simclick.core.arrays import Floats
 from simclick.core.statistics import lorenz
-from simclick.engine.ledger import UNIT, Ledger
-from simclick.engine.site import Site
-from simclick.estimators.base import Estimator
+from simclick.engine.simulation import Simulation
+from simclick.estimators.oracle import uses_oracle
 from simclick.plugins import blame
 from simclick.results.schema import conform
 from simclick.scoring.errors import score
-from simclick.scoring.estimands import Estimands
-from simclick.scoring.metrics.base import Exposure, Metric, measure
+from simclick.scoring.metrics.base import measure
 from simclick.scoring.metrics.effects import catalogue
 from simclick.scoring.metrics.selection import for_run
-from simclick.scoring.truth import Ranking, Truth
-from simclick.world.audience import Audience
-from simclick.world.events import Conditions
+from simclick.scoring.truth import Ranking
+from simclick.world.audience import microseconds
 
 
 @dataclass(frozen=True, eq=False)
 class _CycleEnd:
     """What a cycle's metrics need from the moment that it ended, kept until its last sessions have finished."""
 
-    labels: dict[str, Any]
+    cycle: int
+    time: timedelta
+    note: str
     rankings: list[Ranking]
     examinations_so_far: Floats
-    day: float
 
 
 class Recorder:
-    def __init__(
-        self,
-        site: Site,
-        ledger: Ledger,
-        audience: Audience,
-        estimators: Sequence[Estimator],
-        metrics: Sequence[Metric | str] = (),
-    ) -> None:
-        self.site, self.ledger, self.audience, self.estimators = site, ledger, audience, estimators
+    def __init__(self, simulation: Simulation) -> None:
+        self.simulation, self.run, self.server = simulation, simulation.run, simulation.server
         self.rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self.frames: dict[str, list[pl.DataFrame]] = defaultdict(list)
-        self._metrics = [for_run(metrics) for _ in site.models]
-        self._truth: tuple[Conditions, Truth] | None = None
-        self._open: dict[int, _CycleEnd] = {}
+        self._metrics = [for_run(self.run.setup.metrics) for _ in self.server.rankers]
+        self._waiting: list[_CycleEnd] = []
 
-    @property
-    def truth(self) -> Truth:
-        conditions = self.site.conditions
-        if self._truth is None or self._truth[0] is not conditions:
-            self._truth = conditions, Truth(conditions.world, conditions.surfaces, self.audience)
-        return self._truth[1]
-
-    def estimands(self, window: timedelta | None) -> Estimands:
-        conditions = self.site.conditions
-        return Estimands(conditions.world, conditions.surfaces, self.ledger.attention.latest(window), self.site.designs)
-
-    def measure(self, cycle: int, last: bool, labels: dict[str, Any]) -> None:
-        """Record the live rankings, and score the estimators. The cycle's metrics wait for ``total``."""
-        rankings = []
-        for model in self.site.models:
-            with blame(model.ranker):
-                rankings.append(self.truth.rank(model.scorer))
-        self._open[cycle] = _CycleEnd(labels, rankings, self.ledger.exposure, self.ledger.log.now / timedelta(days=1))
+    def measure(self, note: str) -> None:
+        """End a cycle, and score the estimators. Its metrics wait until all of its sessions have finished."""
+        simulation, now = self.simulation, self.simulation.now
+        cycle, last, rankings = simulation.end_cycle(), now == self.run.setup.loop.horizon, []
+        for trained in self.server.rankers:
+            with blame(trained.ranker):
+                rankings.append(simulation.truth.rank(trained.scorer))
+        self._waiting.append(_CycleEnd(cycle, now, note, rankings, simulation.tallies.examinations_so_far))
         self.rows["sample_page"] += [{"cycle": cycle, **row} for row in _sample_page(rankings[0])]
-        for estimator in self.estimators:
-            scored, seconds = score(estimator, self.ledger.log, self.estimands(estimator.window))
+        for estimator in self.run.estimators:
+            scored, seconds = score(estimator, simulation.log, simulation.estimands(estimator.window))
             self.rows["timings"].append({"cycle": cycle, "estimator": estimator.label, "seconds": seconds})
             for each in scored:
                 self.rows["errors"].append({"cycle": cycle, **each.errors()})
                 self.rows["diagnostics"] += [{"cycle": cycle, **row} for row in each.diagnostics()]
                 if last:
-                    self.frames["estimates"].append(each.values(self.site.conditions.world))
+                    self.frames["estimates"].append(each.values(self.server.conditions.world))
+        longest = self.run.setup.traffic.longest_session(self.server.depth)
+        while self._waiting and (last or microseconds(now - self._waiting[0].time) > longest):
+            self._record(self._waiting.pop(0))
 
-    def total(self, through: int) -> None:
-        """Write the rows of the cycles up to ``through``, whose sessions must all have finished."""
-        for cycle in [cycle for cycle in self._open if cycle <= through]:
-            end, tally = self._open.pop(cycle), self.ledger.tally(cycle)
-            del self.ledger.tallies[cycle]
-            exposure = Exposure(
-                impressions=tally.impressions,
-                examinations=tally.exposure / UNIT,
-                clicks=tally.clicks,
-                sessions=tally.sessions,
-                pages=tally.pages,
-                randomised=tally.randomised,
-                clicks_lost=tally.clicks_lost / UNIT,
-                examinations_so_far=end.examinations_so_far,
-                day=end.day,
-            )
-            self._record(cycle, end, exposure)
-
-    def _record(self, cycle: int, end: _CycleEnd, exposure: Exposure) -> None:
-        truth, shares = end.rankings[0].truth, [model.share for model in self.site.models]
+    def _record(self, end: _CycleEnd) -> None:
+        cycle, truth, shares = end.cycle, end.rankings[0].truth, [trained.share for trained in self.server.rankers]
+        exposure = self.simulation.tallies.take_cycle(cycle, end.time, end.examinations_so_far)
         measured = [measure(own, truth, each, exposure) for own, each in zip(self._metrics, end.rankings, strict=True)]
-        row = {"cycle": cycle, **end.labels}
+        row: dict[str, Any] = {"cycle": cycle, "oracle": uses_oracle(self.run.arm), "note": end.note or None}
         for name in dict.fromkeys(name for values in measured for name in values):
             # With a split, the mean over its rankers. Averaging differences keeps exact what they all agree on.
             values = np.array([each.get(name) for each in measured], float)

@@ -1,10 +1,14 @@
 """What the engine is asked to simulate."""
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
+import numpy as np
+
+from simclick.core.settings import Settings
 from simclick.engine.setup import Arm, Setup
 from simclick.estimators.base import Estimator
-from simclick.evaluation.settings import Evaluate
+from simclick.evaluation.settings import Evaluate, log_readers
 from simclick.plugins import blame
 from simclick.world.events import Conditions, Event
 from simclick.world.truth import World
@@ -34,6 +38,16 @@ class Run:
         return block if reached else None
 
     @property
+    def window(self) -> timedelta | None:
+        """How much of the latest log rankers train on."""
+        return self.arm.window or self.setup.loop.window
+
+    @property
+    def log_readers(self) -> tuple[Settings | None, ...]:
+        """Whatever reads the arm's own log, and so decides what it must keep."""
+        return self.arm.model_copy(update={"gate": None}), *self.estimators, *log_readers(self.arm.gate, self.evaluate)
+
+    @property
     def events(self) -> list[tuple[int, Event]]:
         """The timeline's events that reach this arm, with their place in it."""
         return [
@@ -50,5 +64,19 @@ class Run:
         conditions = Conditions(world, setup.surfaces, self.arm.policy)
         for index, event in self.events:
             with blame(event):
-                conditions = event.prepare(conditions, world_key.child("event", index))
+                conditions = conditions.checked(event.prepare(conditions, world_key.child("event", index)))
         return conditions
+
+    def after_event(self, index: int, conditions: Conditions, now: timedelta) -> Conditions:
+        random_key = self.setup.world_key(self.replicate).child("event", index)
+        with blame(event := self.setup.timeline[index]):
+            return conditions.checked(event.apply(conditions, now, random_key))
+
+    def check(self) -> None:
+        """Try each event, and each behaviour that users will have, so that a fault shows before the run starts."""
+        met = [self.first_conditions()]
+        for index, event in sorted(self.events, key=lambda entry: entry[1].at):
+            met.append(self.after_event(index, met[-1], event.at))
+        for conditions in met:
+            for surface in conditions.surfaces:
+                surface.law(conditions.world, np.zeros((1, surface.page.size), int), np.array([-1]))

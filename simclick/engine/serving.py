@@ -1,6 +1,6 @@
 """Serving: sessions in, the pages that they may see out. Both drivers use it.
 
-Most sessions with the same query get the same page, so pages are held once in a table (a ``Sheet``)
+Most sessions with the same query get the same page, so pages are held once in a ``PageTable``,
 and each session has a row number.
 """
 
@@ -12,41 +12,43 @@ import numpy as np
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Bools, Floats, Ints, distinct
+from simclick.engine.sealed import Sealed, SealedScorer
+from simclick.estimators.oracle import uses_oracle
 from simclick.log import Serving
 from simclick.plugins import blame
-from simclick.policies.base import Policy
+from simclick.policies.base import Layout, Policy
 from simclick.rankers.base import Ranker
-from simclick.ranking import Lists, Scorer, rank
+from simclick.ranking import Lists, RankingCache, Scorer, rank
 from simclick.world.audience import Sessions
 from simclick.world.events import Conditions
 from simclick.world.law import ClickLaw
-from simclick.world.surface import Surface
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """A trained ranker."""
-
+class TrainedRanker:
     ranker: Ranker
     scorer: Scorer
     share: float = 1.0
     """Its weight in the arm's traffic."""
 
+    @cached_property
+    def public_scorer(self) -> Scorer:
+        """The scorer as other plug-ins may hold it."""
+        return SealedScorer(self.scorer) if uses_oracle(self.ranker) else self.scorer
+
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
-    """Distinct pages, all with the same page number, segment and version."""
+class PageTable:
+    """Distinct pages, all of one deployment and with the same page number."""
 
-    version: int
-    segment: int
-    surface: Surface
+    deployment: "Deployment"
     page_number: int
     pair: Ints
     """[pages, slots]"""
     original_rank: Ints
     """[pages, slots]"""
-    intervention: Ints
-    """[pages]"""
+    randomised: Bools
+    """[pages] Whether the page is in the policy's randomised slice."""
     altered: Bools
     """[pages]"""
     plain: Ints
@@ -59,50 +61,50 @@ class Sheet:
 
 
 @dataclass(frozen=True, eq=False)
-class Visits:
+class ServedSessions:
     """Sessions, with the pages that they will see if they go that far."""
 
     sessions: Sessions
     row: Ints
-    """[sessions] Each one's row in every sheet."""
-    sheets: list[Sheet]
+    """[sessions] Each one's row in every table."""
+    tables: list[PageTable]
+    """By page number."""
     cycle: int
 
 
 class Deployment:
-    """One model under one set of conditions, serving one segment. It never changes."""
+    """One trained ranker under one set of conditions, serving one segment. It never changes."""
 
-    def __init__(self, version: int, segment: int, model: Model, conditions: Conditions, slice_code: int) -> None:
-        self.version, self.segment, self.model, self.slice_code = version, segment, model, slice_code
+    def __init__(
+        self, version: int, segment: int, trained: TrainedRanker, conditions: Conditions, intervention: int
+    ) -> None:
+        """``intervention`` is the policy's index in ``ClickLog.interventions``."""
+        self.version, self.segment, self.trained, self.intervention = version, segment, trained, intervention
         self.world, self.policy = conditions.world, conditions.policy
         self.surface = conditions.surfaces[segment]
         self.layout = self.surface.page.layout
+        self.forget_lists()
 
-    def _rank(self, query: Ints | None = None, user: Ints | None = None) -> Lists:
-        with blame(self.model.ranker):
-            return rank(self.model.scorer, self.world.catalog, query, user, self.segment)
+    def forget_lists(self) -> None:
+        self._cache = RankingCache(self.trained.scorer, self.world.catalog)
 
-    @cached_property
-    def _by_query(self) -> Lists:
-        return self._rank()
-
-    def retire(self) -> None:
-        """Free the ranked lists. They are made again if asked for."""
-        self.__dict__.pop("_by_query", None)
+    def lists(self, query: Ints, user: Ints) -> Lists:
+        with blame(self.trained.ranker):
+            return self._cache.lists(query, user, self.segment)
 
     def record(self) -> Serving:
         """What the log keeps about this deployment."""
-        scorer = self.model.scorer
-        placement = partial(_placement_by_pair, scorer, self.world.catalog, self.policy, self.surface, self.segment)
-        learned = self.model.ranker.reads_clicks
-        return Serving(
-            self.version, self.segment, self.layout.page_size, learned, None if scorer.personal else placement
+        ranker, scorer = self.trained.ranker, self.trained.scorer
+        placement: Callable[[], Floats] = partial(
+            _placement_by_pair, scorer, self.world.catalog, self.policy, self.layout, self.segment, self.surface.name
         )
+        known = None if scorer.personal else Sealed(placement) if uses_oracle(ranker) else placement
+        return Serving(self.version, self.segment, self.layout.page_size, ranker.reads_clicks, known)
 
-    def serve(self, sessions: Sessions, cycle: int) -> Visits:
+    def serve(self, sessions: Sessions, cycle: int) -> ServedSessions:
         example, row = distinct([sessions.query, sessions.user] if self.world.tastes else [sessions.query])
-        query, user = sessions.query[example], sessions.user[example]
-        lists = self._rank(query, user) if self.model.scorer.personal else self._by_query.take(query)
+        user = sessions.user[example]
+        lists = self.lists(sessions.query[example], user)
         plain = np.arange(len(lists))
         positions = np.broadcast_to(np.arange(self.layout.depth), (len(lists), self.layout.depth))
         if share := self.policy.share_in(self.surface.name):
@@ -112,29 +114,32 @@ class Deployment:
                 plain, positions = np.concatenate([plain, row[chosen]]), np.concatenate([positions, drawn])
                 row[chosen] = len(lists) + np.arange(len(chosen))
         pages = min(self.surface.page.pages, max(1, -(-int(lists.length.max()) // self.layout.page_size)))
-        sheets = [self._sheet(number, lists, user, plain, positions) for number in range(1, pages + 1)]
-        return Visits(sessions, row, sheets, cycle)
+        tables = [self._table(number, lists, user, plain, positions) for number in range(1, pages + 1)]
+        return ServedSessions(sessions, row, tables, cycle)
 
-    def _sheet(self, number: int, lists: Lists, user: Ints, plain: Ints, positions: Ints) -> Sheet:
+    def given_pages(self, pair: Ints, user: Ints) -> PageTable:
+        """First pages that the caller chose, as [pages, slots] pairs, in place of the ranker and the policy."""
+        row, slot = np.arange(len(pair)), np.arange(pair.shape[1])
+        lists = Lists(pair.ravel(), np.zeros(pair.size), None, row * len(slot), (pair >= 0).sum(axis=1))
+        return self._table(1, lists, user, row, np.broadcast_to(slot, pair.shape))
+
+    def _table(self, number: int, lists: Lists, user: Ints, plain: Ints, positions: Ints) -> PageTable:
         page = self.surface.page
         slots = np.arange((number - 1) * page.size, number * page.size)
         positions = positions[:, slots[0] : slots[-1] + 1]
         pair = lists.take(plain).at(positions)
-        randomised = (np.arange(len(plain)) >= len(lists)) & (number == 1 or not self.policy.first_page_only)
 
         def placement() -> Floats:
             table = self.policy.placement_overall(lists, self.layout, self.surface.name)
             entry = (np.cumsum(lists.length) - lists.length)[plain, None] + positions
             return table[np.minimum(entry, len(table) - 1), slots] if len(table) else np.zeros(pair.shape)
 
-        return Sheet(
-            self.version,
-            self.segment,
-            self.surface,
+        return PageTable(
+            self,
             number,
             pair,
             original_rank=positions + 1,
-            intervention=randomised * self.slice_code,
+            randomised=(np.arange(len(plain)) >= len(lists)) & (number == 1 or not self.policy.first_page_only),
             altered=(positions != slots).any(axis=1),
             plain=plain,
             turn=page.next_page * ((lists.length[plain] > number * page.size) & (number < page.pages)),
@@ -143,8 +148,11 @@ class Deployment:
         )
 
 
-def _placement_by_pair(scorer: Scorer, catalog: Catalog, policy: Policy, surface: Surface, segment: int) -> Floats:
+def _placement_by_pair(
+    scorer: Scorer, catalog: Catalog, policy: Policy, layout: Layout, segment: int, name: str
+) -> Floats:
+    """Its arguments are within an estimator's reach, so none of them may hold the truth."""
     lists = rank(scorer, catalog, segment=segment)
-    table = np.zeros((catalog.pairs, surface.page.layout.depth))
-    table[lists.pair] = policy.placement_overall(lists, surface.page.layout, surface.name)
+    table = np.zeros((catalog.pairs, layout.depth))
+    table[lists.pair] = policy.placement_overall(lists, layout, name)
     return table

@@ -24,6 +24,9 @@ class Disclosure:
     note: str = ""
     """Where the parameters cannot be right for every page, why."""
 
+    def __deepcopy__(self, memo: object) -> "Disclosure":
+        return self  # It never changes, and holds the whole world.
+
 
 Truth = Disclosure
 

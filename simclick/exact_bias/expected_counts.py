@@ -42,7 +42,7 @@ class Expectation:
     world: World
     surface: Surface
     policy: Policy
-    slice_code: int
+    intervention: int
     budget: Budget
     knows_altered: bool = True
     """Placement probabilities do not tell whether an item in its own slot is on an altered page. Once they
@@ -74,7 +74,7 @@ class Expectation:
         layout = self.surface.page.layout
         outcomes, among = self.policy.described(lists, layout)
         if outcomes is not None:
-            return self._listed(lists, *outcomes, self.slice_code)
+            return self._listed(lists, *outcomes, self.intervention)
         if among is None:
             return self._placed(lists, None)
         orders = math.perm(among, drawn := min(among, layout.depth))
@@ -86,9 +86,9 @@ class Expectation:
                     raise
         positions = self._in_order(orders)
         positions[:, :drawn] = list(permutations(range(among), drawn))
-        return self._listed(lists, positions, np.full(orders, 1 / orders), self.slice_code)
+        return self._listed(lists, positions, np.full(orders, 1 / orders), self.intervention)
 
-    def _listed(self, lists: Lists, positions: Ints, chance: Floats, slice_code: int) -> list[Counts]:
+    def _listed(self, lists: Lists, positions: Ints, chance: Floats, intervention: int) -> list[Counts]:
         """Sum over [orders, depth] orders, each with its chance."""
         page, length, parts = self.surface.page, int(lists.length[0]), []
         positions = np.where(self._in_order(1) < length, positions, self._in_order(1))
@@ -98,8 +98,8 @@ class Expectation:
             law = self._law(lists, here)
             order, slot = np.indices((len(here), shown)).reshape(2, -1)
             altered = (here != first + np.arange(page.size)).any(axis=1)
-            example, kind = distinct([here[order, slot], slot, altered[order]])
-            cell = (np.arange(len(lists))[:, None] * len(example) + kind).ravel()
+            example, group = distinct([here[order, slot], slot, altered[order]])
+            cell = (np.arange(len(lists))[:, None] * len(example) + group).ravel()
             amounts = [
                 sum_by(cell, (opened * amount[:, :shown]).ravel(), len(lists) * len(example))
                 for amount in (np.ones(law.click.shape), law.clicks, law.examination)
@@ -107,7 +107,7 @@ class Expectation:
             order, slot = order[example], slot[example]
             cells = self._cells(lists, here[order, slot], slot, altered[order], amounts, number)
             in_slice = number == 1 or not self.policy.first_page_only
-            parts.append(replace(cells, intervention=np.full(len(cells), slice_code * in_slice, np.int32)))
+            parts.append(replace(cells, intervention=np.full(len(cells), intervention * in_slice, np.int32)))
             stop = law.clicks * (1 - law.after_click) + (law.examination - law.clicks) * (1 - law.after_skip)
             opened = opened * np.maximum(1 - stop.sum(axis=1, keepdims=True), 0) * page.next_page
         return parts
@@ -136,7 +136,7 @@ class Expectation:
             altered, self.knows_altered = position != slot, False
         else:  # One order leaves the page as it was, and the log keeps that apart.
             chance = np.array([1 / math.perm(among, min(among, page.size))])
-            parts = self._listed(lists, self._in_order(1), chance, self.slice_code)
+            parts = self._listed(lists, self._in_order(1), chance, self.intervention)
             same, diagonal = parts[0], np.arange(min(length, page.size))
             taken = np.array([same.impressions, same.clicks, same.seen]).reshape(3, len(lists), -1)
             amounts[:, :, diagonal, diagonal] = np.maximum(amounts[:, :, diagonal, diagonal] - taken, 0)
@@ -172,7 +172,7 @@ class Expectation:
             original_rank=np.tile(position + 1, times),
             page_number=number,
             length=min(size, int(lists.length[0]) - (number - 1) * size),
-            intervention=self.slice_code,
+            intervention=self.intervention,
             altered=np.tile(altered, times),
         )
 

@@ -9,18 +9,13 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from simclick.core.arrays import Floats
-from simclick.core.settings import walk
-from simclick.engine.loop import Simulation
 from simclick.engine.serving import Deployment
+from simclick.engine.simulation import RunResult
 from simclick.errors import PluginError, UnsupportedError
 from simclick.estimators.base import Estimator, needs_pages
 from simclick.estimators.oracle import uses_oracle
 from simclick.exact_bias.expected_counts import Budget, Expectation, scaled
 from simclick.log import ClickLog, Counts, Period
-from simclick.plugins import blame
-from simclick.rankers.fixed import Random
-from simclick.ranking import rank
 from simclick.results.schema import conform, empty
 from simclick.scoring.attention import Attention
 from simclick.scoring.errors import Scored, score
@@ -41,37 +36,36 @@ _DAY = timedelta(days=1)
 @dataclass(frozen=True, eq=False)
 class ExpectedLog:
     log: ClickLog
-    attention: Sequence[Floats]
-    """[2, segments, slots] for each period: examinations and impressions."""
+    attention: Attention
     knows_altered: bool
 
 
-def limits(simulation: Simulation) -> pl.DataFrame:
+def limits(result: RunResult) -> pl.DataFrame:
     """The rows of the ``limits`` table for a finished run; none where an earlier replicate stands for it."""
-    run = simulation.run
-    rankers = [each.model.ranker for _, live in simulation.site.history for each in live]
+    run = result.run
+    rankers = [each.trained.ranker for _, live in result.deployments for each in live]
     learned = run.arm.gate is not None or any(ranker.reads_clicks for ranker in rankers)
-    differ = learned or run.setup.vary_world or any(isinstance(ranker, Random) for ranker in rankers)
+    differ = learned or run.setup.vary_world or any(ranker.stochastic for ranker in rankers)
     if not run.estimators or run.replicate > (REPLICATES if differ else 1):
         return empty("limits")
     frames = {e.label: _reason(e, "it reads whole pages, not just counts") for e in run.estimators if needs_pages(e)}
     if counting := [estimator for estimator in run.estimators if estimator.label not in frames]:
         try:
-            expected = expected_log(simulation)
+            expected = expected_log(result)
         except UnsupportedError as reason:
             frames |= {estimator.label: _reason(estimator, str(reason)) for estimator in counting}
         else:
             caveat = _LEARNED if learned else ""
-            frames |= {estimator.label: _limit(estimator, expected, simulation, caveat) for estimator in counting}
+            frames |= {estimator.label: _limit(estimator, expected, result, caveat) for estimator in counting}
     return pl.concat(frames[estimator.label] for estimator in run.estimators)
 
 
-def expected_log(simulation: Simulation) -> ExpectedLog:
+def expected_log(result: RunResult) -> ExpectedLog:
     """The log that the run's deployments give on average. Raises UnsupportedError where it cannot be exact."""
-    real, history, audience = simulation.ledger.log, simulation.site.history, simulation.audience
+    real, history, audience = result.log, result.deployments, result.audience
     if audience.users:
         raise UnsupportedError("each returning user has tastes of their own")
-    cuts, starts = _cuts(simulation), [start for start, _ in history]
+    cuts, starts = result.period_ends, [start for start, _ in history]
     elapsed = np.array([_even_days(audience.traffic, cut / _DAY) for cut in cuts])
     budget, knows_altered, held = Budget(MOST_SLOTS), True, 0
     per_session: dict[int, Counts] = {}
@@ -89,20 +83,11 @@ def expected_log(simulation: Simulation) -> ExpectedLog:
         sums = np.zeros((2, len(real.segments), real.slots))
         for total, amount in zip(sums, (counts.seen, counts.impressions), strict=True):
             np.add.at(total, (counts.segment, counts.slot), np.asarray(amount))
-        attention.append(sums)
-        periods.append(Period(end, counts if simulation.ledger.log_seen else replace(counts, seen=None)))
-    return ExpectedLog(real.with_periods(periods), attention, knows_altered)
-
-
-def _cuts(simulation: Simulation) -> list[timedelta]:
-    """The ends of the periods: wherever a cycle, a deployment or an estimator's part of the log begins."""
-    loop = simulation.loop
-    cuts = {cycle * loop.retrain_every for cycle in range(loop.cycles + 1)}
-    cuts |= {start for start, _ in simulation.site.history}
-    readers = [part for _, part in walk(simulation.run.estimators) if isinstance(part, Estimator)]
-    ends = {loop.horizon, *(reader.until for reader in readers if reader.until)}
-    cuts |= ends | {end - reader.window for end in ends for reader in readers if reader.window}
-    return sorted(cut for cut in cuts if timedelta(0) <= cut <= loop.horizon)
+        attention.append((end, sums))
+        periods.append(
+            Period(end, counts if result.run.setup.surfaces[0].page.log_seen else replace(counts, seen=None))
+        )
+    return ExpectedLog(real.with_periods(periods), Attention(attention, real.now), knows_altered)
 
 
 def _even_days(traffic: Traffic, days: float) -> float:
@@ -118,23 +103,23 @@ def _per_session(
     deployment: Deployment, live: Sequence[Deployment], audience: Audience, budget: Budget
 ) -> tuple[Counts, bool]:
     """What a deployment adds to the log for each session on the site, and whether ``altered`` is exact."""
-    world, segment, model = deployment.world, deployment.segment, deployment.model
-    by_query = audience.segment_of_query
+    world, segment, by_query = deployment.world, deployment.segment, audience.segment_of_query
     traffic = world.traffic * (audience.shares[segment] if by_query is None else by_query == segment)
-    traffic = traffic * model.share / sum(other.model.share for other in live if other.segment == segment)
-    with blame(model.ranker):
-        lists = rank(model.scorer, world.catalog, np.flatnonzero(traffic), segment=segment)
-    expectation = Expectation(world, deployment.surface, deployment.policy, deployment.slice_code, budget)
+    traffic = (
+        traffic * deployment.trained.share / sum(other.trained.share for other in live if other.segment == segment)
+    )
+    lists = deployment.lists(np.flatnonzero(traffic), np.full(np.count_nonzero(traffic), -1))
+    deployment.forget_lists()
+    expectation = Expectation(world, deployment.surface, deployment.policy, deployment.intervention, budget)
     counts = expectation.counts(lists)
     counts = scaled(counts, traffic[world.catalog.query[counts.pair]])
     labelled = replace(counts, version=np.full_like(counts.pair, deployment.version), segment=counts.segment + segment)
     return labelled, expectation.knows_altered
 
 
-def _limit(estimator: Estimator, expected: ExpectedLog, simulation: Simulation, caveat: str) -> pl.DataFrame:
-    log, conditions = expected.log, simulation.site.conditions
-    attention = Attention(log, expected.attention, log.now).latest(estimator.window)
-    estimands = Estimands(conditions.world, conditions.surfaces, attention, simulation.site.designs)
+def _limit(estimator: Estimator, expected: ExpectedLog, result: RunResult, caveat: str) -> pl.DataFrame:
+    log, real = expected.log, result.true_values
+    estimands = Estimands(real.world, real.surfaces, expected.attention.latest(estimator.window), real.designs)
 
     def scored_on(log: ClickLog) -> list[Scored]:
         return score(estimator, log, estimands, intervals=False)[0]
@@ -148,7 +133,7 @@ def _limit(estimator: Estimator, expected: ExpectedLog, simulation: Simulation, 
     frames = []
     for each in scored:
         if each.estimate.supported.any():
-            values = each.values(conditions.world).rename({"estimate": "limit"})
+            values = each.values(real.world).rename({"estimate": "limit"})
             # With more data, a correction may choose another source for its parameters.
             sources = [part for part in each.estimate.note.split("; ") if part.startswith("using ")]
             note = "; ".join(filter(None, [*sources, caveat]))

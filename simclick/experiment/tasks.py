@@ -103,7 +103,7 @@ class Experiment:
                 with blame(part):
                     part.check(catalog)
         for name, arm in scenario.arms.items():
-            _try_timeline(Run(scenario, world, name, arm))
+            Run(scenario, world, name, arm).check()
         notes, loop = list(world.notes), scenario.loop
         waiting = [name for name, arm in scenario.all_arms.items() if arm.ranker.reference != "incumbent"]
         if waiting and loop.retrain_every + loop.deploy_delay >= loop.horizon:

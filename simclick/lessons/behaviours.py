@@ -7,8 +7,9 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from simclick import api
-from simclick.engine.loop import Run, Simulation
-from simclick.engine.reading import read_all
+from simclick.engine.page_views import browse
+from simclick.engine.run import Run
+from simclick.engine.simulation import Simulation
 from simclick.lessons.base import Lesson
 from simclick.report import style
 from simclick.report.canvas import Canvas
@@ -30,8 +31,8 @@ def visits(run: Run, users: int) -> pl.DataFrame:
     """A row for each user and rank: whether it was seen and clicked, and when, in seconds from their arrival."""
     simulation, traffic = Simulation(run), run.setup.traffic
     sessions = simulation.audience.upcoming(users, microseconds(run.setup.loop.horizon))
-    (served,) = simulation.site.serve(sessions)
-    (read,) = read_all(served, traffic, timed=True)
+    (served,) = simulation.server.serve(sessions)
+    (read,) = browse(served, traffic, timed=True)
     assert read.seen is not None
     dwell = np.array([traffic.dwell(read.sessions.draws, 1, slot) for slot in range(len(read.click))]) * read.click
     spent = read.seen * microseconds(traffic.reading_time) + dwell

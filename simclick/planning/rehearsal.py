@@ -9,8 +9,9 @@ from itertools import count
 import numpy as np
 
 from simclick.core.arrays import Floats, ratio, sum_by
-from simclick.engine.loop import Run, Simulation
+from simclick.engine.run import Run
 from simclick.engine.setup import Arm, Loop, Setup
+from simclick.engine.simulation import RunResult, Simulation
 from simclick.exact_bias.limits import SESSIONS, expected_log
 from simclick.log import NO_INTERVENTION, ClickLog, Counts
 from simclick.policies.base import Greedy, Policy
@@ -54,9 +55,9 @@ class Rehearsal:
         changed = {name: each.model_copy(update={"behaviour": behaviour}) for name, each in self.setup.segments.items()}
         return replace(self, setup=self.setup.model_copy(update={"segments": changed}))
 
-    def _simulate(self, policy: Policy, sessions: float, replicate: int = 1) -> Simulation:
+    def _simulate(self, policy: Policy, sessions: float, replicate: int = 1) -> RunResult:
         setup = self.setup.model_copy(update={"traffic": Traffic(sessions_per_day=sessions)})
-        return Simulation(Run(setup, self.world, "", Arm(policy=policy), replicate)).simulate()
+        return Simulation(Run(setup, self.world, "", Arm(policy=policy), replicate)).finish()
 
     def per_session(self, policy: Policy) -> Counts:
         """The exact expected counts of one session under a policy."""
@@ -69,8 +70,9 @@ class Rehearsal:
     @cached_property
     def examination(self) -> Floats:
         """[slots] The true curve on untouched pages, relative to rank 1; NaN at a rank that is never shown."""
-        looks, views = expected_log(self._simulate(Greedy(), 1)).attention[0].sum(axis=1)
-        return ratio(ratio(looks, views), ratio(looks, views)[0])
+        attention = expected_log(self._simulate(Greedy(), 1)).attention
+        curve = ratio(attention.examinations.sum(axis=0), attention.impressions.sum(axis=0))
+        return ratio(curve, curve[0])
 
     @property
     def deepest(self) -> int:
@@ -95,7 +97,7 @@ class Rehearsal:
         growth = math.sqrt(randomised / simulated)
         rest = _times(mean, max(0, randomised - growth * simulated))
         for replicate in count(_FIRST_REPLICATE):
-            log = self._simulate(policy, simulated, replicate).ledger.log
+            log = self._simulate(policy, simulated, replicate).log
             rng = log.rng("untouched pages")
             views = rng.poisson(plain.impressions * sessions * (1 - share))
             clicks = rng.binomial(views, np.minimum(plain.clicks / plain.impressions, 1))

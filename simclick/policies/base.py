@@ -9,7 +9,7 @@ from pydantic import Discriminator, Field, Tag
 
 from simclick.core.arrays import Floats, Ints, sum_by
 from simclick.core.randomness import Draws
-from simclick.core.settings import Probability
+from simclick.core.settings import IdleKeys, Probability, Surroundings
 from simclick.errors import UnsupportedError
 from simclick.plugins import Named, Plugin, blame, register
 from simclick.ranking import Lists
@@ -42,6 +42,8 @@ class Policy(Plugin):
     """Whether further pages are left as the ranker made them."""
     exact_placement: ClassVar[bool] = True
     """False if ``placement`` is only an approximation, from sampling say."""
+    explores: ClassVar[bool] = True
+    """False for a policy that always serves the ranker's order."""
     needs_evidence: ClassVar[bool] = False
     """Whether it reads ``lists.evidence``, which only a ranker that ``gives_evidence`` supplies."""
     intervention: ClassVar[str] = ""
@@ -59,6 +61,10 @@ class Policy(Plugin):
     @property
     def logged_as(self) -> str:
         return self.intervention or self.type
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if not any(self.share.values() if isinstance(self.share, dict) else [self.share]):
+            yield from ((key, "share is 0") for key in type(self).model_fields if key not in ("type", "share"))
 
     def share_in(self, segment: str) -> float:
         return self.share.get(segment, 0.0) if isinstance(self.share, dict) else self.share
@@ -185,6 +191,7 @@ class Greedy(Policy):
     """Always serves the ranker's order."""
 
     type: Literal["greedy"] = "greedy"
+    explores: ClassVar[bool] = False
     share: Annotated[float, Field(ge=0, le=0)] = 0
     """Always 0."""
 

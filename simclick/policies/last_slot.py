@@ -6,7 +6,7 @@ import numpy as np
 
 from simclick.core.arrays import Floats, Ints
 from simclick.core.randomness import Draws
-from simclick.core.settings import Count
+from simclick.core.settings import Count, IdleKeys, Surroundings
 from simclick.plugins import register
 from simclick.policies.base import Layout, Policy, Share, unmoved
 from simclick.ranking import Lists
@@ -22,6 +22,13 @@ class LastSlot(Policy):
     """The share of sessions that are randomised, all by default: one number, or one for each segment."""
     rank: Count | None = None
     """The rank to fill instead, such as the last above a fold."""
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if around.candidates <= min(self.rank or around.ranks, around.ranks):
+            yield from ((key, "no query has a candidate below that rank") for key in ("share", "rank"))
+        elif self.rank and self.rank > around.ranks:
+            yield "rank", f"a page has at most {around.ranks} results"
 
     def _slot(self, layout: Layout) -> int:
         return min(self.rank or layout.page_size, layout.page_size) - 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from simclick.core.arrays import Floats, Ints
 from simclick.core.randomness import Draws
-from simclick.core.settings import Count
+from simclick.core.settings import Count, IdleKeys, Surroundings
 from simclick.plugins import register
 from simclick.policies.base import Layout, Policy, exchanged, unmoved
 from simclick.ranking import Lists
@@ -17,6 +17,11 @@ class TopPolicy(Policy):
 
     depth: Count | None = None
     """The deepest rank that takes part; the whole page by default."""
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if self.depth and self.depth > around.ranks:
+            yield "depth", f"a page has at most {around.ranks} results"
 
     def reach(self, lists: Lists, layout: Layout) -> Ints:
         """[lists] How many ranks take part."""

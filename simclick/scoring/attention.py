@@ -8,16 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from simclick.core.arrays import Floats
-from simclick.log import ClickLog
 
 
 @dataclass(frozen=True, eq=False)
 class Attention:
-    """Over the periods of a log that end after ``start`` and no later than ``now``."""
+    """Over the periods that end after ``start`` and no later than ``now``."""
 
-    log: ClickLog
-    by_period: Sequence[Floats]
-    """For each of the log's periods, [2, segments, slots]: expected examinations, and impressions."""
+    periods: Sequence[tuple[timedelta, Floats]]
+    """Each period's end, and [2, segments, slots]: its expected examinations, and its impressions."""
     now: timedelta
     start: timedelta = timedelta.min
 
@@ -26,13 +24,12 @@ class Attention:
 
     def until(self, time: timedelta | None) -> "Attention":
         """From the very start, whatever window applied, as for an estimate that was made once."""
-        return self if time is None else Attention(self.log, self.by_period, min(self.now, time))
+        return self if time is None else Attention(self.periods, min(self.now, time))
 
     @cached_property
     def _sums(self) -> Floats:
-        periods = zip(self.log.periods, self.by_period, strict=True)
-        kept = [sums for period, sums in periods if self.start < period.end <= self.now]
-        return np.asarray(np.sum([np.zeros((2, len(self.log.segments), self.log.slots)), *kept], axis=0))
+        kept = [sums for end, sums in self.periods if self.start < end <= self.now]
+        return np.asarray(np.sum([0 * self.periods[0][1], *kept], axis=0))
 
     @property
     def examinations(self) -> Floats:

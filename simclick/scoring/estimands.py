@@ -66,6 +66,9 @@ class Estimands:
         self.world, self.surfaces, self.attention, self.designs = world, surfaces, attention, designs
         self.by_segment = tuple(self._of_segment(segment) for segment in range(len(surfaces)))
 
+    def latest(self, window: timedelta | None) -> "Estimands":
+        return Estimands(self.world, self.surfaces, self.attention.latest(window), self.designs)
+
     def _of_segment(self, segment: int) -> dict[str, Floats]:
         surface, slots = self.surfaces[segment], self.attention.impressions.shape[1]
         known = {}

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from simclick.catalog import Catalog
-from simclick.engine.loop import Simulation
+from simclick.engine.simulation import RunResult, Simulation
 from simclick.errors import InputError
 from simclick.estimators.base import Learner
 from simclick.experiment.tasks import Experiment
@@ -61,17 +61,17 @@ class Case:
         return replace(self.log, periods=tuple(Period(period.end, period.counts) for period in self.log.periods))
 
 
-def simulate(keys: Mapping[str, Any]) -> Simulation:
+def simulate(keys: Mapping[str, Any]) -> RunResult:
     """One day of one frozen arm."""
     plain = {"arms": {"arm": "incumbent"}, "page": {"size": 4}, "traffic": {"sessions_per_day": 4000}}
     plan = Experiment(load_scenario({**plain, "loop": {"cycles": 1}, "references": False, "estimators": [], **keys}))
-    return Simulation(plan.run(plan.tasks[0]), keep_pages=True).simulate()
+    return Simulation(plan.run(plan.tasks[0]), keep_pages=True).finish()
 
 
 @cache
 def _all_cases() -> list[Case]:
     runs = {name: simulate(keys) for name, keys in _SITES.items()}
-    found = [Case(f"on a log with {name}", run.ledger.log, run.recorder.estimands(None)) for name, run in runs.items()]
+    found = [Case(f"on a log with {name}", run.log, run.estimands()) for name, run in runs.items()]
     return [*found, replace(found[0], name="on an empty log", log=found[0].log.with_periods([]))]
 
 

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from simclick.core.arrays import Bools, Floats, Ints
 from simclick.core.randomness import Draws, RandomKey, name_keys
-from simclick.core.settings import Count, Duration, NonNegative, Probability, Settings
+from simclick.core.settings import Count, Duration, IdleKeys, NonNegative, Probability, Settings, Surroundings
 from simclick.log import MICROSECOND
 from simclick.world.truth import Tastes, World
 
@@ -40,6 +40,13 @@ class Traffic(Settings):
     """The time spent on each examined result."""
     dwell_time: Duration = timedelta(seconds=30)
     """The mean time spent on a clicked result, which is exponential."""
+    assumed: bool = False
+    """Marks `sessions_per_day` as a stand-in, as in the twin of a log without times. `plan` then gives sessions
+    and no days."""
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if not self.rhythm:
+            yield "peak", "rhythm is 0"
 
     def dwell(self, draws: Draws, page_number: int, slot: int) -> Ints:
         """Microseconds that each session would spend on the result in a slot."""
@@ -97,9 +104,12 @@ class Sessions:
         return len(self.id)
 
     def take(self, which: Ints | Bools | slice) -> "Sessions":
-        columns = (self.id, self.arrival, self.query, self.user, self.segment)
-        first, second, third, fourth, fifth = (column[which] for column in columns)
-        return Sessions(first, second, third, fourth, fifth, self.draws.take(which))
+        who = self.query[which], self.user[which], self.segment[which]
+        return Sessions(self.id[which], self.arrival[which], *who, self.draws.take(which))
+
+    def reading_draws(self, slots: int, page_number: int = 1) -> Floats:
+        """[slots, sessions] The uniform number that decides what each session does at each rank."""
+        return np.array([self.draws.uniform("read", page_number, slot) for slot in range(slots)])
 
 
 class Audience:
@@ -141,7 +151,7 @@ class Audience:
         return self.sessions(np.arange(self._served, self._served + count), self._times[:count], self.random_key)
 
     def sessions(self, ids: Ints, arrival: Ints, random_key: RandomKey) -> Sessions:
-        """Who is behind each session, and their query. Other ``noise`` gives other visits by the same users."""
+        """Who is behind each session, and their query. Another ``random_key`` gives other visits by the same users."""
         count, draws = len(ids), random_key.child("sessions").each(ids)
         if self._query_cuts is None:
             query = self._queries[draws.below(len(self._queries), "query")]

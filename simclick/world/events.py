@@ -4,14 +4,13 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from simclick.core.arrays import Bools
 from simclick.core.randomness import RandomKey, name_keys
-from simclick.core.settings import Count, Duration, NonNegative, Probability, Span
+from simclick.core.settings import Count, Duration, IdleKeys, NonNegative, Probability, Span, Surroundings
 from simclick.errors import InputError
 from simclick.plugins import Named, Plugin, register
 from simclick.policies.base import AnyPolicy, Policy
@@ -19,31 +18,95 @@ from simclick.world.behaviours.base import AnyBehaviour
 from simclick.world.surface import Surface
 from simclick.world.truth import World, shift_odds
 
-_LOG_ODDS_LIMIT = 6
-"""Drift treats an attractiveness of 0 or 1 as this many log odds from a half."""
+_EDGE = 1 / (1 + np.exp(6))
+"""Drift treats an attractiveness of 0 or 1 as 6 log odds from a half."""
 
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
-    """Everything that an event can change."""
+    """Everything that an event can change. Make a changed copy with ``with_world`` or ``dataclasses.replace``.
+
+    Example:
+        >>> class Withdraw(simclick.Event):
+        ...     def apply(self, conditions, now, random_key):
+        ...         return conditions.with_world(exists=conditions.world.catalog.item > 0)
+        >>> from simclick.testing import check_event
+        >>> check_event(Withdraw(at="1h"))
+    """
 
     world: World
+    """The truth. Its queries, their traffic and its pairs stay as they are."""
     surfaces: tuple[Surface, ...]
+    """For each segment, its ``behaviour`` and ``page``. The page's size and number stay as they are."""
     policy: Policy
+    """How rankings become pages."""
+
+    def with_world(self, **changes: Any) -> "Conditions":
+        """These conditions with other [pairs] arrays in the world, and what depends on those brought into line.
+
+        Args:
+            **changes: Fields of ``World``. The catalog offers what ``exists``. A new ``attractiveness`` outdates
+                any grades, so nDCG takes true relevance as its gain from then on.
+        """
+        if "attractiveness" in changes:
+            changes.setdefault("gain", None)
+        world = replace(self.world, **changes)
+        if changes.keys() & {"exists", "retrieved"}:
+            world = replace(world, catalog=replace(world.catalog, available=world.exists & world.retrieved))
+        return replace(self, world=world)
+
+    def checked(self, later: object) -> "Conditions":
+        """What an event returned, or a ValueError if it cannot follow these conditions."""
+        if not isinstance(later, Conditions):
+            raise ValueError(f"it returned {type(later).__name__}, not Conditions")
+        later.world.check()
+
+        def fixed(conditions: Conditions) -> dict[str, Any]:
+            world = conditions.world
+            pages = [(s.name, s.share, s.page.layout, s.page.log_seen) for s in conditions.surfaces]
+            return {
+                "the catalog's pairs": (world.catalog.query, world.catalog.item),
+                "the queries' traffic": (world.traffic, world.held_out),
+                "the number of users": world.tastes and len(world.tastes.odds),
+                "the segments, or the size or number of their pages": np.array(pages, object),
+            }
+
+        for (name, before), after in zip(fixed(self).items(), fixed(later).values(), strict=True):
+            if not np.array_equal(before, after):
+                raise ValueError(f"an event cannot change {name}")
+        return later
 
 
 class Event(Plugin):
-    """A change to the site or the world. Sessions that have begun keep what they met on arrival."""
+    """A change to the site or the world, in a scenario's ``timeline``. Derive from it and define ``apply``.
+
+    Sessions that have begun keep what they met on arrival. Each event starts a new version in the log.
+
+    Example:
+        >>> class Slump(simclick.Event):
+        ...     def apply(self, conditions, now, random_key):
+        ...         return conditions.with_world(attractiveness=conditions.world.attractiveness * 0)
+        >>> scenario = {"timeline": [Slump(at="1d")], "loop": {"cycles": 2}, "replicates": 1, "estimators": []}
+        >>> simclick.run(scenario).cycles.filter(arm="incumbent", cycle=2)["clicks"].item()
+        0
+    """
 
     kind: ClassVar[str] = "event"
     affects_references: ClassVar[bool] = True
+    """False for a change to the site's own conduct, which the incumbent and oracle arms do not share."""
 
     at: Duration
     """When it happens, from the start of the run."""
     arms: tuple[str, ...] | None = None
     """The arms in which it happens; all by default."""
 
+    @property
+    def reached_segments(self) -> tuple[str, ...] | None:
+        """The segments that it names, if it does not reach them all."""
+        return None
+
     def times(self, horizon: timedelta) -> Iterable[timedelta]:
+        """When it happens, in order and before ``horizon``. Yield them one by one: an Environment has no end."""
         return [self.at]
 
     def prepare(self, conditions: Conditions, random_key: RandomKey) -> Conditions:
@@ -52,7 +115,14 @@ class Event(Plugin):
 
     @abstractmethod
     def apply(self, conditions: Conditions, now: timedelta, random_key: RandomKey) -> Conditions:
-        """The conditions after the event. ``noise`` is the same in every arm, and in ``prepare``."""
+        """The conditions after the event.
+
+        Args:
+            conditions: Those before it. Other arms share their arrays, so change none in place.
+            now: The time since the start of the run.
+            random_key: The same in every arm, in ``prepare`` and each time. For fresh numbers each time, draw
+                from ``random_key.rng(str(now))``.
+        """
 
 
 AnyEvent = Annotated[Event, Named(("event",))]
@@ -69,6 +139,14 @@ class Redesign(Event):
     """The hard fold from now on."""
     segments: tuple[str, ...] | None = None
     """The segments that it reaches; all by default."""
+
+    @property
+    def reached_segments(self) -> tuple[str, ...] | None:
+        return self.segments
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if self.behaviour is None and self.fold is None:
+            yield (), "it sets neither a behaviour nor a fold"
 
     def apply(self, conditions: Conditions, now: timedelta, random_key: RandomKey) -> Conditions:
         def redesigned(surface: Surface) -> Surface:
@@ -103,6 +181,10 @@ class NewItems(Event):
     items: tuple[str, ...] | None = None
     """The items by name instead."""
 
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if self.items is not None:
+            yield "share", "the items are named"
+
     def prepare(self, conditions: Conditions, random_key: RandomKey) -> Conditions:
         world, catalog = conditions.world, conditions.world.catalog
         if self.items is None:
@@ -114,21 +196,15 @@ class NewItems(Event):
                 raise InputError(f'new_items names "{min(unknown)}", which is not an item of the world')
             chosen = np.isin(catalog.items, self.items)
         new = chosen[catalog.item] & world.exists
-        world = replace(
-            world,
+        return conditions.with_world(
             catalog=replace(catalog, incumbent=np.where(new, -np.inf, catalog.incumbent)),
             launch_day=np.where(new, self.at / timedelta(days=1), world.launch_day),
+            exists=world.exists & ~new,
         )
-        return replace(conditions, world=_with_items(world, world.exists & ~new))
 
     def apply(self, conditions: Conditions, now: timedelta, random_key: RandomKey) -> Conditions:
         world = conditions.world
-        launched = world.launch_day <= now / timedelta(days=1)
-        return replace(conditions, world=_with_items(world, world.exists | launched))
-
-
-def _with_items(world: World, exists: Bools) -> World:
-    return replace(world, exists=exists, catalog=replace(world.catalog, available=exists & world.retrieved))
+        return conditions.with_world(exists=world.exists | (world.launch_day == now / timedelta(days=1)))
 
 
 @register
@@ -141,6 +217,12 @@ class Drift(Event):
     every: Span | None = None
     """Repeat at this interval."""
 
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if not self.amount:
+            yield "every", "amount is 0"
+        elif self.every and self.at + self.every >= around.horizon:
+            yield "every", "the run ends before it repeats"
+
     def times(self, horizon: timedelta) -> Iterable[timedelta]:
         if self.every is None:
             return [self.at]
@@ -148,13 +230,12 @@ class Drift(Event):
 
     def prepare(self, conditions: Conditions, random_key: RandomKey) -> Conditions:
         """Grades will go out of date, so nDCG takes true relevance as its gain throughout."""
-        return replace(conditions, world=replace(conditions.world, gain=None))
+        return conditions.with_world(gain=None)
 
     def apply(self, conditions: Conditions, now: timedelta, random_key: RandomKey) -> Conditions:
         world = conditions.world
-        edge = 1 / (1 + np.exp(_LOG_ODDS_LIMIT))
-        chance = np.clip(world.attractiveness, edge, 1 - edge)
+        chance = np.clip(world.attractiveness, _EDGE, 1 - _EDGE)
         log_odds = np.log(chance / (1 - chance))
         fresh = world.catalog.draws(random_key.child(str(now))).normal("drift") * log_odds.std()
         step = (np.sqrt(1 - self.amount) - 1) * (log_odds - log_odds.mean()) + np.sqrt(self.amount) * fresh
-        return replace(conditions, world=replace(world, attractiveness=shift_odds(chance, np.exp(step))))
+        return conditions.with_world(attractiveness=shift_odds(chance, np.exp(step)))

@@ -97,7 +97,7 @@ class Surface:
         It is examination, or under trust bias alpha + beta. The best page puts its items in this order.
         """
         # Rounded, so that ranks which are equal but for rounding error stay in their own order.
-        return np.round(self._probe.examination[0] * self.click_if_relevant * self.page.visible, 12)
+        return np.asarray(np.round(self._probe.examination[0] * self.click_if_relevant * self.page.visible, 12))
 
     @property
     def position_based(self) -> bool:

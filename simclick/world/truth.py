@@ -1,12 +1,12 @@
 """The world: what is really relevant, behind the public catalog."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Bools, Floats, Ints
+from simclick.core.arrays import Bools, Floats, Ints, frozen
 from simclick.world.law import TruePage
 
 
@@ -32,9 +32,16 @@ class Tastes:
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """The hidden truth. Arrays are [pairs] unless they say otherwise."""
+    """The hidden truth, which events change and metrics read. Arrays are [pairs] unless they say otherwise.
+
+    Example:
+        >>> scenario = simclick.load_scenario({"world": {"type": "explicit", "queries": {"boots": {"a": 0.3}}}})
+        >>> scenario.world.build(simclick.RandomKey(0)).attractiveness.tolist()
+        [0.3]
+    """
 
     catalog: Catalog
+    """The public part."""
     attractiveness: Floats
     """P(click | examined), before any user's tastes."""
     satisfaction: Floats
@@ -50,10 +57,31 @@ class World:
     retrieved: Bools
     """Whether the candidate generator finds the pair. The catalog offers those that exist and are found."""
     conspicuous: Bools
+    """Whether the item stands out on a page."""
     launch_day: Floats
     """When a new item arrived; NaN for the others."""
     tastes: Tastes | None = None
     notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.__setstate__({field.name: getattr(self, field.name) for field in fields(self)})
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """Arms share a world, so its arrays are read-only, in a worker process too."""
+        self.__dict__.update({name: frozen(v) if isinstance(v, np.ndarray) else v for name, v in state.items()})
+
+    def check(self) -> None:
+        """Raise ValueError if an array by pair is not what its name says."""
+        pairs = self.catalog.pairs
+        for name in ("attractiveness", "satisfaction"):
+            chance = getattr(self, name)
+            if getattr(chance, "shape", None) != (pairs,) or not ((chance >= 0) & (chance <= 1)).all():
+                raise ValueError(f"its {name} must be an array of {pairs} probabilities, one for each pair")
+        for name in ("exists", "retrieved", "conspicuous"):
+            if getattr(marks := getattr(self, name), "shape", None) != (pairs,) or marks.dtype != bool:
+                raise ValueError(f'its "{name}" must be an array of {pairs} booleans, one for each pair')
+        if (self.catalog.available != (self.exists & self.retrieved)).any():
+            raise ValueError("its catalog must offer just the pairs that exist and are retrieved; use with_world")
 
     def attractiveness_for(self, pair: Ints, user: Ints) -> Floats:
         """What each pair is to each user; the arguments broadcast."""

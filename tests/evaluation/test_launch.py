@@ -11,7 +11,7 @@ from scipy import stats
 
 import simclick
 from simclick import InputError, Results
-from simclick.engine import trials
+from simclick.engine import candidate_tests
 from simclick.estimators.ips import InversePropensity
 from simclick.evaluation.base import Online, Verdict
 from simclick.report.figures import charts
@@ -50,7 +50,7 @@ def test_evaluate_changes_no_other_number_and_both_engines_agree(monkeypatch):
     for name in ("cycles", "lorenz", "sample_page"):
         assert_frame_equal(plain[name], judged[name], check_exact=True)
     assert_frame_equal(plain["verdicts"], judged["verdicts"].drop_nulls("launched"), check_exact=True)
-    monkeypatch.setattr(trials, "_BATCH", 77)
+    monkeypatch.setattr(candidate_tests, "_BATCH", 77)
     assert_frame_equal(
         tables(**keys, evaluate=block, engine="per_user")["verdicts"], judged["verdicts"], check_exact=True
     )

@@ -55,7 +55,7 @@ def pattern_probability(name, pattern, a=A, s=S):
 
 
 def click_patterns(simulation):
-    pages = simulation.ledger.log.pages
+    pages = simulation.log.pages
     return np.bincount(pages.click @ [4, 2, 1], pages.weight, minlength=8)
 
 
@@ -93,7 +93,7 @@ def test_marginal_clicks_are_the_sum_over_click_patterns(name, a, s):
 def test_sampled_clicks_match_the_exact_rates_by_rank_and_jointly(name):
     page = {"size": 3, "log_seen": True}
     simulation = simulate(300_000, world=ABC_WITH_SATISFACTION, behaviour=BEHAVIOURS[name], page=page)
-    log, observed = simulation.ledger.log, click_patterns(simulation)
+    log, observed = simulation.log, click_patterns(simulation)
     assert_rates(log.by_rank(log.counts.seen), observed.sum(), KNOWN[name][0])
     assert_rates(log.by_rank(log.counts.clicks), observed.sum(), KNOWN[name][1])
     expected = np.array([pattern_probability(name, p) for p in product([0, 1], repeat=3)]) * observed.sum()
@@ -103,7 +103,7 @@ def test_sampled_clicks_match_the_exact_rates_by_rank_and_jointly(name):
 
 def test_nothing_is_seen_below_a_hard_fold():
     simulation = simulate(100_000, world=ABC, behaviour=BEHAVIOURS["pbm"], page={"size": 3, "fold": 2})
-    log, patterns = simulation.ledger.log, click_patterns(simulation)
+    log, patterns = simulation.log, click_patterns(simulation)
     assert_rates(log.by_rank(log.counts.clicks), patterns.sum(), [0.8, 0.25, 0])
     assert_rates(patterns[0], patterns.sum(), 0.15)
 
@@ -126,7 +126,7 @@ def test_segments_mix_their_behaviours_session_by_session():
     simulation = simulate(300_000, world=ABC, page={"size": 3}, segments=segments)
     patterns = click_patterns(simulation)
     assert_rates(patterns[[0, 5]], patterns.sum(), [0.11125, 0.015])
-    assert simulation.recorder.estimands(None).absolute("examination", None) == approx([1, 0.35, 0.175], abs=0.002)
+    assert simulation.estimands(None).absolute("examination", None) == approx([1, 0.35, 0.175], abs=0.002)
 
 
 def test_an_impossible_attractiveness_is_refused():

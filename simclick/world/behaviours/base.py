@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import TypeAdapter, ValidationError
 
 from simclick.core.arrays import Floats
-from simclick.core.settings import Probability
+from simclick.core.settings import IdleKeys, Probability, Surroundings
 from simclick.errors import InputError
 from simclick.plugins import Named, Plugin, blame
 from simclick.world.law import ClickLaw, TruePage
@@ -32,6 +32,10 @@ class Behaviour(Plugin):
     def parameters(self, slots: int) -> Mapping[str, Floats]:
         """The numbers that define it, by estimand: the truth for estimators, or a correction's assumption."""
         return {}
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if not around.has_conspicuous:
+            yield "snippet_pull", "no item is conspicuous; set world.conspicuous"
 
     def checked_law(self, page: TruePage) -> ClickLaw:
         """``law``, checked, with presentation bias added."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from simclick.core.settings import ByRank, Probability
+from simclick.core.settings import ByRank, IdleKeys, Probability, Surroundings
 from simclick.errors import InputError
 from simclick.plugins import register
 from simclick.world.behaviours.base import Behaviour
@@ -23,6 +23,13 @@ class Outlier(Behaviour):
     (1 - pull) theta_k."""
     table: tuple[ByRank, ...] | None = None
     """The curves themselves instead: entry o is examination by rank when the outlier is at rank o."""
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if not around.has_conspicuous:
+            yield from ((key, "no item is conspicuous; set world.conspicuous") for key in ("pull", "table"))
+        elif self.table is not None:
+            yield "pull", "the table is given"
 
     def law(self, page: TruePage) -> ClickLaw:
         plain = self.examination.at(page.slots)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import model_validator
 
 from simclick.core.arrays import Floats
-from simclick.core.settings import ByRank, Probability, fault
+from simclick.core.settings import ByRank, IdleKeys, Probability, Surroundings, fault
 from simclick.errors import InputError
 from simclick.plugins import register
 from simclick.world.behaviours.base import Behaviour
@@ -32,6 +32,11 @@ class UserBrowsing(Behaviour):
             if len(row) != slot + 1:
                 raise fault(("table", slot), f"row {slot + 1} needs {slot + 1} values, not {len(row)}")
         return self
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if self.table is not None:
+            yield from ((key, "the table is given") for key in ("examination", "after_click"))
 
     def look(self, slots: int) -> Floats:
         """[slots, slots] g, and 0 where the last click would not be above the rank."""

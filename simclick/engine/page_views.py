@@ -1,21 +1,23 @@
 """Pages as users read them, and the walk down many pages at once."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from simclick.core.arrays import Bools, Ints
 from simclick.core.randomness import Draws
-from simclick.engine.serving import Sheet, Visits
+from simclick.engine.serving import PageTable, ServedSessions
+from simclick.log import Counts
 from simclick.world.audience import Sessions, Traffic, microseconds
 from simclick.world.law import ClickLaw
 
 
 @dataclass(frozen=True, eq=False)
-class Read:
-    """One page of a sheet for each of some sessions, with what they did on it."""
+class PageViews:
+    """One page of a table for each of some sessions, with what they did on it."""
 
-    sheet: Sheet
+    table: PageTable
     cycle: int
     sessions: Sessions
     row: Ints
@@ -27,7 +29,7 @@ class Read:
     end: Ints
     """In microseconds. Both are the session's arrival where nothing needs the times."""
 
-    def take(self, which: Ints | Bools) -> "Read":
+    def take(self, which: Ints | Bools) -> "PageViews":
         return replace(
             self,
             sessions=self.sessions.take(which),
@@ -38,14 +40,47 @@ class Read:
             end=self.end[which],
         )
 
+    @cached_property
+    def times(self) -> Ints:
+        """[pages] How often each page of the table was viewed."""
+        return np.bincount(self.row, minlength=len(self.table.pair))
 
-def walk(
-    law: ClickLaw, row: Ints, draws: Draws, page_number: int, see: bool, satisfied: Bools | None = None
-) -> tuple[Bools, Bools | None, Bools]:
-    """Clicks and (if ``see``) examinations as [slots, sessions], and who is still reading at the foot.
+    @cached_property
+    def shown(self) -> Bools:
+        """[pages, slots] The cells of ``counts``."""
+        return np.asarray((self.table.pair >= 0) & (self.times > 0)[:, None])
 
-    If an array ``satisfied`` of False is given, it is marked with the clicks that met the user's need.
-    """
+    @property
+    def logged_seen(self) -> Bools | None:
+        return self.seen if self.table.deployment.surface.page.log_seen else None
+
+    @cached_property
+    def counts(self) -> Counts:
+        table, shown = self.table, self.shown
+        row, slot = np.nonzero(shown)
+
+        def by_cell(marks: Bools) -> Ints:
+            by_slot = [np.bincount(self.row.take(np.flatnonzero(each)), minlength=len(shown)) for each in marks]
+            return np.asarray(np.transpose(by_slot)[shown])
+
+        return Counts.of(
+            table.pair[shown],
+            slot + 1,
+            self.times[row],
+            by_cell(self.click),
+            seen=None if self.logged_seen is None else by_cell(self.logged_seen),
+            version=table.deployment.version,
+            segment=table.deployment.segment,
+            page_number=table.page_number,
+            original_rank=table.original_rank[shown],
+            length=shown.sum(axis=1)[row],
+            intervention=table.randomised[row] * table.deployment.intervention,
+            altered=table.altered[row],
+        )
+
+
+def walk(law: ClickLaw, row: Ints, draws: Draws, page_number: int, see: bool) -> tuple[Bools, Bools | None, Bools]:
+    """Clicks and (if ``see``) examinations as [slots, sessions], and who is still reading at the foot."""
     bounds, sessions = law.bounds, len(row)
     click = np.zeros((law.click.shape[1], sessions), bool)
     seen = np.zeros_like(click) if see else None
@@ -67,8 +102,6 @@ def walk(
                 chance /= law.look_by_last_click[slot].take(last_click)
         clicked = (chance < bounds.click[slot].take(row)) & reading
         mark(click[slot], clicked)
-        if satisfied is not None:
-            mark(satisfied[slot], clicked & (chance >= bounds.satisfied[slot].take(row)))
         if seen is not None or stops_on_skip:
             looked = (chance < (1 if always_looks else bounds.look[slot].take(row))) & reading
             if seen is not None:
@@ -84,13 +117,14 @@ def walk(
     return click, seen, at_the_foot
 
 
-def read_all(visits: Visits, traffic: Traffic, timed: bool) -> list[Read]:
+def browse(served: ServedSessions, traffic: Traffic, timed: bool) -> list[PageViews]:
     """Every page that the sessions open. Without ``timed``, their reading takes no time."""
-    reads = []
-    sessions, row, start = visits.sessions, visits.row, visits.sessions.arrival
-    for sheet in visits.sheets:
-        number = sheet.page_number
-        click, seen, reading = walk(sheet.law, row, sessions.draws, number, timed or sheet.surface.page.log_seen)
+    views = []
+    sessions, row, start = served.sessions, served.row, served.sessions.arrival
+    for table in served.tables:
+        number = table.page_number
+        see = timed or table.deployment.surface.page.log_seen
+        click, seen, reading = walk(table.law, row, sessions.draws, number, see)
         end = start
         if timed:
             assert seen is not None
@@ -98,9 +132,9 @@ def read_all(visits: Visits, traffic: Traffic, timed: bool) -> list[Read]:
             for slot, clicked in enumerate(click):
                 who = np.flatnonzero(clicked)
                 end[who] += traffic.dwell(sessions.draws.take(who), number, slot)
-        reads.append(Read(sheet, visits.cycle, sessions, row, click, seen, start, end))
-        if not sheet.turn.any():
+        views.append(PageViews(table, served.cycle, sessions, row, click, seen, start, end))
+        if not table.turn.any():
             break
-        turns = np.flatnonzero(reading & (sessions.draws.uniform("turn", number) < sheet.turn[row]))
+        turns = np.flatnonzero(reading & (sessions.draws.uniform("turn", number) < table.turn[row]))
         sessions, row, start = sessions.take(turns), row[turns], end[turns]
-    return reads
+    return views

@@ -1,0 +1,47 @@
+# The public names. `__init__.py` reads this list, and so do type checkers.
+from .api import check as check
+from .api import run as run
+from .catalog import Catalog as Catalog
+from .core.randomness import RandomKey as RandomKey
+from .errors import InputError as InputError
+from .errors import UnsupportedError as UnsupportedError
+from .estimators.base import Estimate as Estimate
+from .estimators.base import Estimator as Estimator
+from .estimators.examination.checks import check_curve as check_curve
+from .estimators.examination.checks import check_pbm as check_pbm
+from .evaluation.base import Offline as Offline
+from .evaluation.base import Online as Online
+from .evaluation.base import Verdict as Verdict
+from .formats.logs.read import read_log as read_log
+from .lessons import write_lessons as write_lessons
+from .log import ClickLog as ClickLog
+from .planning.sizing import plan as plan
+from .plotting import figure as figure
+from .plotting import plot as plot
+from .plugins import load_plugins as load_plugins
+from .plugins import register as register
+from .policies.base import Policy as Policy
+from .rankers.base import Ranker as Ranker
+from .ranking import Scorer as Scorer
+from .real_logs.calibrate.command import calibrate as calibrate
+from .real_logs.estimate.command import estimate as estimate
+from .real_logs.estimate.result import Analysis as Analysis
+from .real_logs.export.command import export as export
+from .results import Results as Results
+from .scenario import load_scenario as load_scenario
+from .scenario.schema import Scenario as Scenario
+from .scoring.metrics.base import Exposure as Exposure
+from .scoring.metrics.base import Metric as Metric
+from .scoring.truth import Ranking as Ranking
+from .scoring.truth import Truth as Truth
+from .world.behaviours.base import Behaviour as Behaviour
+from .world.behaviours.base import click_probabilities as click_probabilities
+from .world.behaviours.base import examination_probabilities as examination_probabilities
+from .world.events import Conditions as Conditions
+from .world.events import Event as Event
+from .world.law import ClickLaw as ClickLaw
+from .world.sources.base import Draft as Draft
+from .world.sources.base import WorldSource as WorldSource
+from .world.truth import World as World
+
+__version__: str
