@@ -135,6 +135,7 @@ def test_a_session_that_repeats_a_search_loses_no_impression(write):
 def test_a_page_with_a_gap_is_counted_but_is_not_a_whole_page(write):
     data = read_log(write(CLEAN + "4,q,7,2,1\n"))
     assert pages(data) == PAGES and by_rank(data) == [[3, 3], [1, 2]]
+    assert data.above_last.tolist() == [[1, 1, 1], [0, 0, 0]]
 
 
 def test_totals_and_feeds_give_counts(write):

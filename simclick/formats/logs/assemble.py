@@ -7,11 +7,18 @@ import numpy as np
 import polars as pl
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import distinct, ratio
+from simclick.core.arrays import Floats, distinct, ratio
 from simclick.core.randomness import RandomKey
 from simclick.errors import InputError
 from simclick.formats.logs.ids import check_items, without_placeholders
-from simclick.formats.logs.pages import counts_of, describe_pages, number_pages, pages_of, with_likely_lengths
+from simclick.formats.logs.pages import (
+    above_last,
+    counts_of,
+    describe_pages,
+    number_pages,
+    pages_of,
+    with_likely_lengths,
+)
 from simclick.formats.logs.periods import cut_periods, number_versions, settle_times
 from simclick.formats.logs.shown import Shown, merge_spellings, share_names
 from simclick.formats.table import LINE
@@ -43,6 +50,9 @@ class LogData:
     """What the file calls the log's versions 1, 2, ...; empty if it names none."""
     why_no_pages: str | None = None
     """Where ``log`` has no whole pages, a sentence that gives the reason."""
+    above_last: Floats | None = None
+    """[slots, 3] Of all pages, whole or not, that go deeper than a rank: how many have a click there, a row with no
+    click, and no row. None without page ids."""
 
     @property
     def has_pages(self) -> bool:
@@ -90,6 +100,7 @@ def assemble(parts: Sequence[Shown], depth: int) -> LogData:
         tuple(notes),
         versions,
         parts[0].why_no_pages,
+        above_last(parts[0].rows, slots) if "page" in parts[0].rows.columns else None,
     )
 
 

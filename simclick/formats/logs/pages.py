@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from simclick.core.arrays import Ints, distinct
+from simclick.core.arrays import Floats, Ints, distinct
 from simclick.errors import InputError
 from simclick.formats.logs.shown import Shown
 from simclick.formats.table import LINE
@@ -166,6 +166,15 @@ def describe_pages(rows: pl.DataFrame, page_size: pl.Expr | int) -> pl.DataFrame
     above = (pl.col("page_number") - 1) * page_size if "page_number" in rows.columns else 0
     moved = (pl.col("original_rank") > 0) & (pl.col("original_rank") != pl.col("rank") + above)
     return rows.with_columns(altered=(np.bincount(page, rows.select(moved).to_series().to_numpy()) > 0)[page])
+
+
+def above_last(rows: pl.DataFrame, slots: int) -> Floats:
+    """[slots, 3] Of the pages that go deeper than each rank: those with a click there, with none, and with no row."""
+    slot, click = rows["rank"].to_numpy() - 1, rows["click"].to_numpy() > 0
+    last = (rows["page"] != rows["page"].shift(-1)).fill_null(True).to_numpy()
+    deeper = last.sum() - np.cumsum(np.bincount(slot[last], minlength=slots))
+    clicked, unclicked = (np.bincount(slot[~last & marks], minlength=slots) for marks in (click, ~click))
+    return np.column_stack([clicked, unclicked, deeper - clicked - unclicked]).astype(float)
 
 
 def with_likely_lengths(rows: pl.DataFrame, query: Ints) -> pl.DataFrame:

@@ -9,11 +9,13 @@ from pydantic import Discriminator, Field, Tag
 from simclick.catalog import Catalog
 from simclick.core.arrays import Bools, Floats, spans
 from simclick.core.randomness import RandomKey, name_keys
-from simclick.core.settings import NonNegative, Probability
+from simclick.core.settings import IdleKeys, NonNegative, Probability, Surroundings
 from simclick.errors import InputError
 from simclick.world.sources.base import WorldSource
 
 _HIGHEST_GRADE = 100
+SHORT_SCALE = 5
+"""On a longer scale, doubling with each grade would leave all but the top few grades at the floor."""
 _Curve = Literal["exponential", "linear"]
 
 
@@ -22,18 +24,23 @@ def _form(value: Any) -> str:
 
 
 class GradedSource(WorldSource):
-    attractiveness: Annotated[
-        Annotated[_Curve, Tag("(name)")] | Annotated[tuple[Probability, ...], Tag("(list)")],
-        Discriminator(_form),
-    ] = "exponential"
+    attractiveness: (
+        Annotated[
+            Annotated[_Curve, Tag("(name)")] | Annotated[tuple[Probability, ...], Tag("(list)")],
+            Discriminator(_form),
+        ]
+        | None
+    ) = None
     """How grade g becomes attractiveness. `exponential`: floor + (1 - floor) (2^g - 1) / (2^max - 1).
-    `linear`: floor + (1 - floor) g / max. Or a list with a value for each grade from 0."""
+    `linear`: floor + (1 - floor) g / max. Or a list with a value for each grade from 0.
+    By default `exponential` on a scale whose top is at most 5, and `linear` on a longer one."""
     floor: Probability = 0.1
     """The attractiveness of grade 0."""
     max_grade: Annotated[NonNegative, Field(gt=0, le=_HIGHEST_GRADE)] | None = None
     """The top of the scale; by default the highest grade present."""
-    gain: _Curve = "exponential"
-    """The gain of grade g in nDCG: 2^g - 1, or g as in trec_eval."""
+    gain: _Curve | None = None
+    """The gain of grade g in nDCG: 2^g - 1 (`exponential`), or g as in trec_eval (`linear`).
+    By default `exponential` on a scale whose top is at most 5, and `linear` on a longer one."""
     held_out: Probability = 0
     """The share of queries that get no traffic, and on which `test_ndcg` is measured."""
     incumbent_share: Probability | None = None
@@ -41,16 +48,30 @@ class GradedSource(WorldSource):
     incumbent_noise: NonNegative = 2
     """Without `incumbent_share` or features, the incumbent sees the standardised truth plus noise this wide."""
 
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if isinstance(self.attractiveness, tuple):
+            yield "floor", "attractiveness lists the value of each grade"
+        if self.incumbent is not None and not self.incumbent.reads_incumbent:
+            yield "incumbent_share", "world.incumbent replaces it"
+            yield "incumbent_noise", "world.incumbent replaces it"
+        elif not around.has_features:
+            yield "incumbent_share", "the world has no features"
+        elif self.incumbent_share is not None:
+            yield "incumbent_noise", "the incumbent is trained on labels; set incumbent_share: null to use noise"
+
     def from_grades(self, grade: Floats) -> tuple[Floats, Floats]:
         """Attractiveness and gain."""
         highest = float(grade.max())
         if highest > (self.max_grade or _HIGHEST_GRADE):
             limit = f"max_grade is {self.max_grade:g}" if self.max_grade else f"the limit is {_HIGHEST_GRADE}"
             raise InputError(f"the world has a grade of {highest:g}, but {limit}")
-        gain = _curve(self.gain, grade)
+        top = self.max_grade or highest or 1.0
+        usual: _Curve = "exponential" if top <= SHORT_SCALE else "linear"
+        gain = _curve(self.gain or usual, grade)
         if not isinstance(self.attractiveness, tuple):
-            top = _curve(self.attractiveness, np.array(self.max_grade or highest or 1.0))
-            return np.minimum(self.floor + (1 - self.floor) * _curve(self.attractiveness, grade) / top, 1), gain
+            share = _curve(self.attractiveness or usual, grade) / _curve(self.attractiveness or usual, np.array(top))
+            return np.minimum(self.floor + (1 - self.floor) * share, 1), gain
         if highest >= len(self.attractiveness) or (grade != np.floor(grade)).any():
             raise InputError(
                 f"attractiveness lists whole grades 0 to {len(self.attractiveness) - 1}, "

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from simclick.catalog import Catalog
+from simclick.core.arrays import Floats
 from simclick.core.files import fingerprint
 from simclick.core.randomness import RandomKey
 from simclick.core.settings import InputFile, Probability, one_or_many
@@ -18,10 +19,10 @@ from simclick.errors import InputError
 from simclick.formats.judgments import read_judgments
 from simclick.formats.labels import Labels
 from simclick.formats.letor import letor_files, read_letor
+from simclick.formats.text import quote
 from simclick.plugins import register
-from simclick.rankers.fixed import RunFile
 from simclick.world.sources.base import Draft
-from simclick.world.sources.graded import GradedSource
+from simclick.world.sources.graded import SHORT_SCALE, GradedSource
 
 InputFiles = Annotated[
     tuple[InputFile, ...],
@@ -30,18 +31,18 @@ InputFiles = Annotated[
 ]
 
 
-class _Parts(list[Labels]):
+class _LabelList(list[Labels]):
     """A list that can be referred to weakly."""
 
 
-_in_use: WeakValueDictionary[Hashable, _Parts] = WeakValueDictionary()
+_in_use: WeakValueDictionary[Hashable, _LabelList] = WeakValueDictionary()
 
 
 def _shared(files: Sequence[Path], read: Callable[[], list[Labels]]) -> list[Labels]:
     """Labels are read and held once, however many points of a sweep use them."""
     key = read.__qualname__, *((file, fingerprint(file)) for file in files)
     if (parts := _in_use.get(key)) is None:
-        parts = _in_use[key] = _Parts(read())
+        parts = _in_use[key] = _LabelList(read())
     return parts
 
 
@@ -55,12 +56,30 @@ class LabelledSource(GradedSource):
             catalog = replace(catalog, features=(features[0] if len(parts) == 1 else np.vstack(features))[source])
         tested = {name for part in test for name in part.query}
         held_out = self.hold_out(catalog, random_key) | np.array([name in tested for name in catalog.queries])
+        if self.max_grade is None and not isinstance(self.attractiveness, tuple):
+            _refuse_outliers(catalog, grade)
         attractiveness, gain = self.from_grades(grade)
         notes = [note for part in parts for note in part.notes]
+        if (top := self.max_grade or grade.max()) > SHORT_SCALE and self.attractiveness is None:
+            notes.append(f"grades run to {top:g}, so attractiveness is linear in the grade")
         if empty := len(catalog.queries) - len(np.unique(catalog.query[grade > 0])):
             notes.append(f"{empty} of {len(catalog.queries)} queries have nothing relevant; nDCG leaves them out")
         catalog = self.with_incumbent(catalog, grade, held_out, random_key)
         return Draft(catalog, attractiveness, gain=gain, held_out=held_out, notes=tuple(notes))
+
+
+def _refuse_outliers(catalog: Catalog, grade: Floats) -> None:
+    """The highest grade sets the scale, so a slip or a code such as 99 would push every other pair to the floor."""
+    levels, counts = np.unique(grade[grade > 0], return_counts=True)
+    above = counts.sum() - np.cumsum(counts)[:-1]
+    few = (above <= 0.05 * counts.sum()) | ((above == 1) & ((levels[:-1] <= SHORT_SCALE) | (counts.sum() > 5)))
+    if (apart := few & (levels[1:] > np.maximum(2 * levels[:-1], SHORT_SCALE))).any():
+        rest, pair = levels[apart.argmax()], grade.argmax()
+        raise InputError(
+            f"item {quote(catalog.items[catalog.item[pair]])} of query {quote(catalog.queries[catalog.query[pair]])} "
+            f"has grade {grade[pair]:g}, but all pairs except {above[apart.argmax()]} have {rest:g} or less; "
+            "mend the grade, or set max_grade in the world if the scale does run so high"
+        )
 
 
 @register
@@ -111,15 +130,12 @@ class Judgments(LabelledSource):
 
     def draft(self, random_key: RandomKey) -> Draft:
         parts, labels = [*self.labels], self.labels[0]
-        if isinstance(self.incumbent, RunFile):
-            judged, queries = (
-                set(zip(labels.query, labels.item, strict=True)),
-                set(labels.query),
-            )
-            listed = [(q, item) for q, items in self.incumbent.ranked.items() if q in queries for item in items]
+        if self.incumbent is not None:
+            judged, queries = set(zip(labels.query, labels.item, strict=True)), set(labels.query)
+            listed = [(q, item) for q, items in self.incumbent.listed().items() if q in queries for item in items]
             if extra := [pair for pair in listed if pair not in judged]:
                 if len(extra) == len(listed):
-                    raise InputError(f"{self.incumbent.path}: none of its items is judged in {self.path}")
+                    raise InputError(f"{self.path}: none of the items in the incumbent's run is judged here")
                 note = f"{len(extra)} unjudged items of the incumbent's run have grade 0"
                 query, item = map(list, zip(*extra, strict=True))
                 parts.append(Labels(query, item, np.zeros(len(extra)), None, (note,)))
