@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from simclick.formats.labels import Labels, labels_from_rows
-from simclick.formats.table import LINE, SPACES, Table
+from simclick.formats.table import LINE, SPACES, InputTable
 from simclick.formats.table_layout import find_header, find_rows, unrecognised
 from simclick.formats.text import quote
 
@@ -44,7 +44,7 @@ def read_judgments(path: Path) -> Labels:
     return labels_from_rows(path, rows[LINE].to_numpy(), query, item, grade, notes=notes)
 
 
-def _layout(path: Path) -> tuple[Table, dict[str, int], list[str]]:
+def _layout(path: Path) -> tuple[InputTable, dict[str, int], list[str]]:
     """The table, the position of each column, and a note wherever there was a choice of columns."""
     if table := find_header(path, lambda names: all(set(known) & set(names) for known in _NAMES.values())):
         columns, notes = {}, []

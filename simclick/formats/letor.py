@@ -25,7 +25,7 @@ _ROW = 'a LETOR row looks like "2 qid:7 1:0.5 2:0.1 # doc3"'
 
 
 @dataclass
-class _Rows:
+class _LetorRows:
     """One file as it is written, with an entry in each list for each row."""
 
     path: Path
@@ -79,8 +79,8 @@ def letor_files(path: Path) -> list[Path]:
     return [path]
 
 
-def _read_rows(path: Path) -> _Rows:
-    rows = _Rows(path, FeatureBlocks(path))
+def _read_rows(path: Path) -> _LetorRows:
+    rows = _LetorRows(path, FeatureBlocks(path))
     for first, lines in blocks(path):
         features = []
         for line, text in enumerate(lines, first):
@@ -138,7 +138,7 @@ def _group_file(path: Path, line: int) -> Path:
     )
 
 
-def _grouped_queries(rows: _Rows, names: Iterator[str]) -> list[str]:
+def _grouped_queries(rows: _LetorRows, names: Iterator[str]) -> list[str]:
     side = _group_file(rows.path, rows.line[0])
     sizes = []
     for line, text in numbered_lines(side):
@@ -155,7 +155,7 @@ def _grouped_queries(rows: _Rows, names: Iterator[str]) -> list[str]:
     return [name for size, name in zip(sizes, names, strict=False) for _ in range(size)]
 
 
-def _document_ids(rows: _Rows, query: list[str]) -> tuple[list[str], list[str]]:
+def _document_ids(rows: _LetorRows, query: list[str]) -> tuple[list[str], list[str]]:
     """Each row's id, or empty text, and a note if comments were not taken for ids."""
     stated = [found[1] if (found := _DOCUMENT_ID.search(text)) else "" for text in rows.comment]
     if any(stated) or not any(rows.comment):

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.table import LINE, Table
+from simclick.formats.table import LINE, InputTable
 from simclick.formats.text import MAX_LINE, blocks, quote
 
 BATCH = 500_000
@@ -18,7 +18,7 @@ BATCH = 500_000
 MAX_DEPTH = 100
 """Levels of nesting in one JSON object."""
 
-_GAP = re.compile(r"(?:[\s,\[\]]+|(?:#|//|```).*)*+")
+_GAP = re.compile(r"(?:[\s,\[\]]+|(?:#|//).*)*+")
 """What may lie between objects: an array's brackets and commas, and comment lines."""
 # Numbers stay as typed, so that the id 1.10 is not 1.1.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
@@ -70,18 +70,17 @@ def flattened(record: dict[str, Any], depth: int = 0) -> dict[str, Any]:
     return flat
 
 
-@dataclass(frozen=True)
-class JsonLines(Table):
+class JsonTable(InputTable):
     """An object on each line. A key that a line lacks is a blank cell."""
 
     @staticmethod
-    def open(path: Path) -> "JsonLines":
+    def open(path: Path) -> "JsonTable":
         keys: dict[str, Any] = {}
         for _, record in json_objects(path):
             keys |= flattened(record)
-        return JsonLines(path, ",", tuple(keys), 1)
+        return JsonTable(path, ",", tuple(keys), 1)
 
-    def batches(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         keys = [self.header[at] for at in columns.values()]
         schema = pl.Schema({**dict.fromkeys(columns, pl.String()), LINE: pl.UInt32()})
         rows: list[list[Any]] = []
@@ -102,36 +101,36 @@ class JsonLines(Table):
 def text_frame(path: Path, rows: list[list[Any]], schema: pl.Schema) -> pl.DataFrame:
     """Rows of values from a JSON file."""
     try:
-        return _trimmed(pl.DataFrame(rows, schema, orient="row"))
+        return pl.DataFrame(rows, schema, orient="row")
     except (UnicodeEncodeError, pl.exceptions.PolarsError):
         raise InputError(f"{path}: an escape such as \\ud83d is half a character; mend it") from None
 
 
 @dataclass(frozen=True, eq=False)
-class Frame(Table):
+class FrameTable(InputTable):
     """A polars or pandas frame, or a Parquet file. Its "lines" are its rows, from 1."""
 
     data: Any
 
     @staticmethod
-    def of(data: Any, name: str = "frame") -> "Frame":
+    def of(data: Any, name: str = "frame") -> "FrameTable":
         if isinstance(data, pl.DataFrame | pl.LazyFrame):
             lazy = data.lazy()
-            return Frame(Path(name), ",", tuple(lazy.collect_schema().names()), 1, lazy)
+            return FrameTable(Path(name), ",", tuple(lazy.collect_schema().names()), 1, lazy)
         if not hasattr(data, "iloc") or not hasattr(data, "columns"):
             raise InputError(f"a log is a path, or a pandas or polars frame, not {type(data).__name__}")
         data = data.reset_index(drop=not any(data.index.names), allow_duplicates=True)
-        return Frame(Path(name), ",", tuple(map(str, data.columns)), 1, data)
+        return FrameTable(Path(name), ",", tuple(map(str, data.columns)), 1, data)
 
     @staticmethod
-    def parquet(path: Path) -> "Frame":
+    def parquet(path: Path) -> "FrameTable":
         try:
-            return Frame.of(pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False), str(path))
+            return FrameTable.of(pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False), str(path))
         except (pl.exceptions.PolarsError, OSError):
             raise InputError(f"{path}: the Parquet file is cut short or damaged; copy or write it again") from None
 
-    def batches(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-        """As for any table, but numbers keep their type."""
+    def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        """Numbers and times keep their type."""
         if isinstance(self.data, pl.LazyFrame):
             whole = self.data.select(pl.nth(at).alias(name) for name, at in columns.items())
         else:
@@ -144,8 +143,7 @@ class Frame(Table):
             whole = whole if self.path.is_file() else whole.collect().lazy()
             for start in range(0, whole.select(pl.len()).collect().item(), BATCH):
                 rows = whole.slice(start, BATCH).collect()
-                rows = rows.with_columns(_plain(column) for column in rows)
-                yield _trimmed(rows.with_row_index(LINE, start + 1))
+                yield rows.with_columns(_plain(column) for column in rows).with_row_index(LINE, start + 1)
         except pl.exceptions.PolarsError as error:
             raise InputError(f"{self.path}: cannot be read ({quote(str(error))}); write it again") from None
 
@@ -173,10 +171,3 @@ def _plain(column: pl.Series) -> pl.Series:
     if isinstance(column.dtype, pl.Duration):
         return column.dt.total_microseconds() / 1e6
     return column if column.dtype.is_integer() else column.cast(pl.String)
-
-
-def _trimmed(rows: pl.DataFrame) -> pl.DataFrame:
-    """Text as a delimited table gives it, and no empty rows."""
-    text = pl.col(pl.String).str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
-    rows = rows.with_columns(text.str.strip_chars().replace("", None))
-    return rows.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))

@@ -1,22 +1,18 @@
-"""Delimited tables, as people and spreadsheets save them.
+"""Tables in a user's files and frames. `simclick.formats.table_layout` finds where one begins in a text file."""
 
-`simclick.formats.table_layout` works out a `Table` from the top of a file. The table then reads the
-chosen columns as text, whole or a batch at a time::
-
-    table = find_header(path, lambda names: "item" in names)
-    for rows in table.batches({"item": table.find(["item"])}):
-        ...  # columns: item, line
-"""
-
+import csv
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain, islice, repeat
+from operator import add
 from pathlib import Path
 
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.text import MAX_LINE, blocks, quote
+from simclick.formats.text import blocks, quote
 
 LINE = "line"
 """The column that holds each row's line number."""
@@ -24,6 +20,8 @@ SPACES = " "
 """The separator that stands for any run of spaces and tabs. It has no quoting, and ``#`` starts a comment."""
 MAX_ROW_LINES = 1_000
 """Lines that the quoted cells of one row may span."""
+CELL_END = "\0"
+"""No text file holds it."""
 
 
 def plain_name(name: str) -> str:
@@ -31,9 +29,9 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-@dataclass(frozen=True)
-class Table:
-    """The layout of one file."""
+@dataclass(frozen=True, eq=False)
+class InputTable(ABC):
+    """Named columns in a file or a frame, of which the chosen ones are read a batch at a time."""
 
     path: Path
     separator: str
@@ -42,6 +40,36 @@ class Table:
     first_line: int
     """Where the rows begin."""
 
+    @abstractmethod
+    def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        """`batches`, before they are tidied."""
+
+    def batches(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        """Yield the columns at these positions under these names, and `LINE`.
+
+        Text has no padding, and is null when blank. Empty rows and repeats of the header are left out.
+        A table with no other row is an error.
+        """
+        found = False
+        for rows in map(trimmed, self.cells(columns)):
+            if any(self.header) and all(rows.schema[name] == pl.String for name in columns):
+                is_header = (pl.col(name).eq_missing(self.header[at]) for name, at in columns.items())
+                rows = rows.filter(~pl.all_horizontal(is_header))
+            if rows.height:
+                found = True
+                yield rows
+        if not found:
+            raise InputError(f"{self.place}: there are no rows below the header")
+
+    def read(self, columns: Mapping[str, int]) -> pl.DataFrame:
+        """All of `batches` in one frame."""
+        return pl.concat(self.batches(columns))
+
+    @property
+    def place(self) -> str:
+        """The file, and the line of its header if it has one."""
+        return f"{self.path}:{self.first_line - 1}" if self.first_line > 1 else str(self.path)
+
     def find(self, synonyms: Iterable[str]) -> int | None:
         """The position of the column called by the earliest of these names, however it is spelt."""
         names = [plain_name(name) for name in self.header]
@@ -49,33 +77,11 @@ class Table:
             if synonym and synonym in names:
                 if names.count(synonym) > 1:
                     raise InputError(
-                        f"{self.path}:{self.first_line - 1}: {names.count(synonym)} columns are called "
+                        f"{self.place}: {names.count(synonym)} columns are called "
                         f"{quote(self.header[names.index(synonym)])}; rename or delete all but one"
                     )
                 return names.index(synonym)
         return None
-
-    def read(self, columns: Mapping[str, int]) -> pl.DataFrame:
-        """All of `batches` in one frame."""
-        return pl.concat(self.batches(columns))
-
-    def batches(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-        """Yield the columns at these positions under these names, and `LINE`, a few megabytes at a time.
-
-        Cells are text without padding, and null when blank. Empty rows and repeats of the header are
-        left out. A file with no other row is an error.
-        """
-        found = False
-        for records in self._records():
-            rows = self._cells(records, columns)
-            if any(self.header):
-                is_header = (pl.col(name).eq_missing(self.header[at]) for name, at in columns.items())
-                rows = rows.filter(~pl.all_horizontal(is_header))
-            if rows.height:
-                found = True
-                yield rows
-        if not found:
-            raise InputError(f"{self.path}:{self.first_line - 1}: there are no rows below the header")
 
     def require(self, rows: pl.DataFrame, *names: str) -> None:
         """Refuse a blank cell in any of these columns."""
@@ -84,16 +90,24 @@ class Table:
                 line = rows.filter(pl.col(name).is_null())[LINE][0]
                 raise InputError(f"{self.path}:{line}: the row has no {name}; fill it in or delete the row")
 
-    def numbers(self, rows: pl.DataFrame, name: str) -> pl.Series:
-        """A text column as finite numbers, with a decimal point or comma. Blank cells stay null."""
+    def numbers(self, rows: pl.DataFrame, name: str, totals: bool = False) -> pl.Series:
+        """A column as finite numbers, with a decimal point or comma. Blank cells stay null.
+
+        Spreadsheets separate with semicolons just where the comma is the decimal mark. In other files, a comma
+        before three digits parts the thousands of ``totals``. Wherever it or a point could be either, it is refused.
+        """
         text = rows[name]
         values = text.cast(pl.Float64, strict=False)
-        if values.null_count() > text.null_count():
+        if text.dtype == pl.String and (totals or values.null_count() > text.null_count()):
+            if totals:
+                marks = "[' \u202f]" if self.separator == ";" else "[' \u202f,]"
+                grouped = text.str.contains(rf"^[1-9]\d?\d?({marks}\d\d\d)+$").fill_null(False)
+                text = text.str.replace_all(marks, "").zip_with(grouped, text)
+            if totals or self.separator != ";":
+                unclear = text.str.contains(rf"^[-+]?[1-9]\d?\d?({'[.,]' if totals else ','}\d\d\d)+$")
+                cause = "is ambiguous: it may hold a decimal or a thousands mark; write the number without"
+                self.refuse(rows, name, unclear, cause)
             values = text.str.replace_many([",", "\N{MINUS SIGN}"], [".", "-"]).cast(pl.Float64, strict=False)
-            # Spreadsheets separate with semicolons just where the comma is the decimal mark.
-            if self.separator != ";":
-                unclear = text.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$")
-                self.refuse(rows, name, unclear, "may hold a decimal or a thousands comma; write it without")
         bad = text.is_not_null() & ~values.is_finite().fill_null(False)
         self.refuse(rows, name, bad, "is not a finite number; write one such as 2 or 0.5")
         return values
@@ -101,93 +115,92 @@ class Table:
     def refuse(self, rows: pl.DataFrame, name: str, bad: pl.Series, cause: str) -> None:
         """Raise an error that names the line and the cell of the first ``bad`` row, if there is one."""
         if bad.any():
-            row = rows.filter(bad).row(0, named=True)
-            raise InputError(f"{self.path}:{row[LINE]}: {name} {quote(row[name])} {cause}")
+            line, cell = rows.filter(bad).select(LINE, pl.col(name).cast(pl.String)).row(0)
+            raise InputError(f"{self.path}:{line}: {name} {quote(cell)} {cause}")
 
-    def _records(self) -> Iterator[pl.DataFrame]:
-        """Yield each row's text, in strict CSV, and its line: polars counts no lines or loose quotes."""
-        separator = f"\\x{ord(self.separator):02x}"
-        cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
-        unfinished: list[str] = []
-        for first, lines in blocks(self.path):
-            skip = max(self.first_line - first, 0)
-            start, lines = first + skip - len(unfinished), unfinished + lines[skip:]
-            text = pl.Series("text", lines, pl.String)
-            if self.separator == SPACES:
-                text = text.str.strip_chars().str.replace(r"^#.*", "").str.replace_all(r"\s{2,}|[^\S ]", " ")
-            else:
-                loose = (~text.str.contains(f"^{cell}(?:{separator}{cell})*$")).arg_true().to_list()
-                unfinished = self._mend_quotes(lines, loose, start)
-                text = pl.Series("text", lines, pl.String) if loose else text
-            records = text.to_frame().with_row_index(LINE, start)
-            records = records.filter(text.str.contains(f'[^\\s"{separator}]'))
-            if records.height:
-                yield records
-        if unfinished:
-            raise self._open_quote(start + len(lines))
 
-    def _mend_quotes(self, lines: list[str], loose: list[int], start: int) -> list[str]:
-        """Rewrite the rows that begin at ``loose`` lines: a cell with a line break, or ``27" screen``.
+def trimmed(rows: pl.DataFrame) -> pl.DataFrame:
+    """No padding and no empty rows. A no-break space looks like any other, so it must not make a second id."""
+    text = pl.col(pl.String).str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
+    rows = rows.with_columns(text.str.strip_chars().replace("", None))
+    return rows.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
 
-        A row moves to its first line and leaves its others empty. The lines of a last row whose quote
-        is still open are removed and returned.
-        """
-        separator = re.escape(self.separator)
-        # Within one line, a cell that is not properly quoted is taken as typed.
-        cell = re.compile(rf' *"((?:[^"]|"")*+)" *(?={separator}|$)|(?! *"(?:[^"]|"")*+$)([^{separator}\n]*)')
-        end = 0
-        for row in loose:
-            if row < end:
-                continue
-            text, end = lines[row], row + 1
-            cells: list[str] = []
-            at = 0
-            while at <= len(text):
-                found = cell.match(text, at)
-                if found is None:  # The quote is still open at the end of the text.
-                    closing = (k for k in range(end, len(lines)) if '"' in lines[k].replace('""', ""))
-                    end = next(closing, len(lines)) + 1
-                    text = "\n".join(lines[row:end])
-                    if len(text) > MAX_LINE or end - row > MAX_ROW_LINES:
-                        raise self._open_quote(start + row)
-                    if end > len(lines):
-                        unfinished = lines[row:]
-                        del lines[row:]
-                        return unfinished
-                elif text.startswith("\n", found.end()):  # It closed in the middle of a later cell.
-                    raise self._open_quote(start + row)
-                else:
-                    cells.append(found[2].replace('"', '""') if found[1] is None else found[1])
-                    at = found.end() + 1
-            lines[row:end] = [self.separator.join(f'"{value}"' for value in cells)] + [""] * (end - row - 1)
-        return []
 
-    def _open_quote(self, line: int) -> InputError:
-        return InputError(
-            f"{self.path}:{line}: a quoted cell is not closed where it should end; "
-            'put quotes around the whole cell, and write a quote within it as ""'
-        )
+class DelimitedTable(InputTable):
+    """Text with a separator between its cells."""
 
-    def _cells(self, records: pl.DataFrame, columns: Mapping[str, int]) -> pl.DataFrame:
-        # One column more than the header catches rows that a stray separator has shifted.
+    def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         width = len(self.header)
-        header = self.separator.join(map(str, range(width + 1)))
-        end = self.separator + "\n"  # Giving each row that column stops polars 1.30 from joining quoted rows.
-        # A no-break space looks like any other, so it must not make a second query or item.
-        body = records["text"].str.join(end).item().replace("\N{NO-BREAK SPACE}", " ")
-        cells = pl.read_csv(
-            f"{header}\n{body}{end}".encode(),
-            separator=self.separator,
-            quote_char=None if self.separator == SPACES else '"',
-            columns=sorted({*columns.values(), width}),
-            infer_schema=False,
-            truncate_ragged_lines=True,
-        )
-        cells = cells.select(pl.all().str.strip_chars().replace("", None))
-        if (extra := cells[str(width)].is_not_null()).any():
-            line, text = records.filter(extra).row(0)
-            raise InputError(
-                f"{self.path}:{line}: {quote(text)} has more than the {width} cells of the first row; "
-                f"delete the extra ones, or quote a value that holds {self.separator!r} in a CSV file"
-            )
-        return cells.select(*(pl.col(str(at)).alias(name) for name, at in columns.items()), records[LINE])
+        for rows in split_rows(self.path, blocks(self.path), self.separator, self.first_line):
+            cells = rows["text"].str.splitn(CELL_END, width + 1).struct
+            if (extra := cells[width].str.contains(r"[^\s\x00]")).any():
+                line, text = rows.filter(extra).row(0)
+                raise InputError(
+                    f"{self.path}:{line}: {quote(text.replace(CELL_END, self.separator))} has more than the {width} "
+                    f"cells of the first row; delete the extra ones, or quote a value that holds {self.separator!r}"
+                )
+            yield pl.DataFrame({**{name: cells[at] for name, at in columns.items()}, LINE: rows[LINE]})
+
+
+def split_rows(
+    path: Path, numbered: Iterable[tuple[int, list[str]]], separator: str, start: int
+) -> Iterator[pl.DataFrame]:
+    """Given `blocks` of lines, the rows from line ``start``: `LINE`, and ``text`` with `CELL_END` between its cells.
+
+    The standard library's reader does the parsing, since polars refuses a lone quote and counts no lines.
+    """
+    first, block = start, [""]
+
+    def lines() -> Iterator[Iterator[str]]:
+        nonlocal first, block
+        for first, block in numbered:
+            yield map(add, block[max(start - first, 0) :], repeat("\n"))
+
+    if separator == SPACES:
+        for each in lines():
+            text = pl.Series("text", list(each), pl.String).str.strip_chars().str.replace(r"^#.*", "")
+            yield text.str.replace_all(r"\s+", CELL_END).to_frame().with_row_index(LINE, max(start, first))
+        return
+    reader = csv.reader(chain.from_iterable(lines()), delimiter=separator, skipinitialspace=True, strict=True)
+    line = start
+    while True:
+        texts: list[str] = []
+        while len(texts) < len(block):
+            before, done = start + reader.line_num, len(texts)
+            try:
+                texts.extend(map(CELL_END.join, islice(reader, len(block))))
+                break
+            except csv.Error as error:
+                faulty = before + sum(1 + text.count("\n") for text in texts[done:])
+                if start + reader.line_num > faulty + 1 or "expected after" not in str(error):
+                    yield _numbered(path, texts, line)
+                    raise _open_quote(path, faulty) from None
+                texts.append(CELL_END.join(_as_typed(block[faulty - first], separator)))
+        if not texts:
+            return
+        yield _numbered(path, texts, line)
+        line = start + reader.line_num
+
+
+def _numbered(path: Path, texts: list[str], first: int) -> pl.DataFrame:
+    text = pl.Series("text", texts, pl.String)
+    breaks = text.str.count_matches("\n", literal=True)
+    line = (breaks + 1).cum_sum() - breaks + first - 1
+    if (endless := breaks >= MAX_ROW_LINES).any():
+        raise _open_quote(path, line.filter(endless)[0])
+    return pl.DataFrame({LINE: line, "text": text})
+
+
+def _as_typed(line: str, separator: str) -> list[str]:
+    """Text follows a closing quote. Unless it is padding, the quotes belong to the cell: ``"new york" hotel``."""
+    cells, typed = next(csv.reader([line], delimiter=separator, skipinitialspace=True)), line.split(separator)
+    if len(cells) != len(typed):
+        return cells
+    return [cell if raw.strip() == f'"{cell.strip()}"' else raw for cell, raw in zip(cells, typed, strict=True)]
+
+
+def _open_quote(path: Path, line: int) -> InputError:
+    return InputError(
+        f"{path}:{line}: a quoted cell is not closed where it should end; "
+        'put quotes around the whole cell, and write a quote within it as ""'
+    )

@@ -7,7 +7,7 @@ import polars as pl
 
 from simclick.errors import InputError
 from simclick.formats.judgments import ITEM_NAMES, NUMBER, QUERY_NAMES
-from simclick.formats.table import LINE, Table
+from simclick.formats.table import LINE, InputTable
 from simclick.formats.table_layout import find_header, find_rows, unrecognised
 from simclick.formats.text import quote
 
@@ -35,7 +35,7 @@ def read_run(path: Path) -> dict[str, list[str]]:
     return dict(rows.group_by("query", maintain_order=True).agg(best_first).iter_rows())
 
 
-def _layout(path: Path) -> tuple[Table, dict[str, int]]:
+def _layout(path: Path) -> tuple[InputTable, dict[str, int]]:
     if table := find_header(path, lambda names: all(set(known) & set(names) for known in _NAMES.values())):
         return table, {role: at for role, known in _NAMES.items() if (at := table.find(known)) is not None}
     if found := find_rows(path, _is_run_row):

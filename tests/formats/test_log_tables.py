@@ -205,11 +205,15 @@ def test_spellings_of_one_accent_or_one_segment_are_merged():
     assert "Kept 1 spelling of a query apart from another that differs only in case." in data.notes
 
 
-@pytest.mark.parametrize(
-    "rows", ["a;1;12.000;1.300\nb;2;40;0", "a;1;12000,000;1300\nb;2;40,000;0", "a;1;12 000;1'300\nb;2;40;0"]
-)
+@pytest.mark.parametrize("rows", ["a;1;12000,000;1300\nb;2;40,0;0", "a;1;12 000;1'300\nb;2;40;0"])
 def test_totals_may_have_thousands_marks_or_decimals(write, rows):
     assert by_rank(read_log(write(f"item;rank;impressions;clicks\n{rows}"))) == [[12000, 40], [1300, 0]]
+
+
+@pytest.mark.parametrize(("separator", "total"), [(";", "120.000"), (";", "120,000"), (",", "120.000"), (";", "1.300")])
+def test_a_total_that_may_be_thousands_or_decimals_is_refused(write, separator, total):
+    with pytest.raises(InputError, match=f':2: impressions "{total}" is ambiguous'):
+        read_log(write(f"item;rank;impressions;clicks\na;1;{total};12\n".replace(";", separator)))
 
 
 def test_a_blank_is_not_taken_for_unseen():

@@ -31,7 +31,8 @@ def test_what_the_csv_module_writes_is_read_back_with_its_lines(write, rows, sep
     writer.writerow(["b", "id", "a"])
     expected = []
     for b, other, a in [*rows, ("last", "", "row")]:
-        expected.append((a.strip() or None, b.strip() or None, file.getvalue().count("\n") + 1))
+        if a.strip() or b.strip():
+            expected.append((a.strip() or None, b.strip() or None, file.getvalue().count("\n") + 1))
         writer.writerow([b, other + "1", a])
     with patch("simclick.formats.text.BLOCK", block):
         assert rows_of(write(file.getvalue())) == expected
@@ -43,6 +44,10 @@ def test_what_the_csv_module_writes_is_read_back_with_its_lines(write, rows, sep
         ("Report, May\n\n,A , B\n0,007,1.10\n,,\n1,no,\n", [("007", "1.10", 4), ("no", None, 6)]),
         ('a,b\n27" screen,1\n24" screen,2\n', [('27" screen', "1", 2), ('24" screen', "2", 3)]),
         ('a\tb\n"new york" hotel\t1\n', [('"new york" hotel', "1", 2)]),
+        (
+            'a,b\n"x\ny",1\n"a" or "b",2\n"c" d,"3"\ne,4',
+            [("x\ny", "1", 2), ('"a" or "b"', "2", 4), ('"c" d', "3", 5), ("e", "4", 6)],
+        ),
         ('a, b\n1, "x, y" \n', [("1", "x, y", 2)]),
         ('a,b,"note\n(free text)"\n1,2,3\n', [("1", "2", 3)]),
         ("a,b\n1,2\na,b\n3,4", [("1", "2", 2), ("3", "4", 4)]),
@@ -78,11 +83,11 @@ def test_a_table_that_could_be_misread_is_refused(write, text, message):
 def test_a_comma_before_three_digits_is_a_decimal_mark_only_in_a_semicolon_file(write):
     def numbers(text):
         table = table_of(write(text))
-        return table.numbers(table.read({"b": 1}), "b").to_list()
+        return table.numbers(table.read({"a": 0, "b": 1}), "b").to_list()
 
     assert numbers("a;b\nx;1,250\nx;\nx;-2e1\n") == [1.25, None, -20]
     assert numbers('a,b\nx,"1,25"\n') == [1.25]
-    with pytest.raises(InputError, match=r':2: b "1,250" may hold a decimal or a thousands comma'):
+    with pytest.raises(InputError, match=r':2: b "1,250" is ambiguous: it may hold a decimal or a thousands mark'):
         numbers("a\tb\nx\t1,250\n")
 
 

@@ -20,7 +20,7 @@ from simclick.formats.logs.pages import (
     with_likely_lengths,
 )
 from simclick.formats.logs.periods import cut_periods, number_versions, settle_times
-from simclick.formats.logs.shown import Shown, merge_spellings, share_names
+from simclick.formats.logs.shown import ShownItems, merge_spellings, share_names
 from simclick.formats.table import LINE
 from simclick.log import NO_INTERVENTION, ClickLog, Counts, Period
 
@@ -66,7 +66,7 @@ class LogData:
         )
 
 
-def assemble(parts: Sequence[Shown], depth: int) -> LogData:
+def assemble(parts: Sequence[ShownItems], depth: int) -> LogData:
     """The log of the first part, with the second, if there is one, as its test."""
     share_names(parts)
     merge_spellings(parts)
@@ -104,7 +104,7 @@ def assemble(parts: Sequence[Shown], depth: int) -> LogData:
     )
 
 
-def placements_of(shown: Shown) -> pl.DataFrame | None:
+def placements_of(shown: ShownItems) -> pl.DataFrame | None:
     rows = shown.rows
     if "placement_probability" not in rows.columns:
         return None
@@ -117,13 +117,13 @@ def placements_of(shown: Shown) -> pl.DataFrame | None:
     return totals.cast({"impressions": pl.Float64}).sort(keys)
 
 
-def _cut(shown: Shown, depth: int) -> None:
+def _cut(shown: ShownItems, depth: int) -> None:
     shown.rows = shown.account.keep(shown.rows, shown.rows["rank"] <= depth, f"below rank {depth} (see --depth)")
     if not shown.rows.height:
         raise InputError(f"{shown.source}: no shown item is left to read. {' '.join(shown.account.notes)}")
 
 
-def _catalog(parts: Sequence[Shown]) -> Catalog:
+def _catalog(parts: Sequence[ShownItems]) -> Catalog:
     """The catalog of all shown pairs. Each part gets a ``pair`` column in place of query and item."""
     columns = [np.concatenate([part.rows[name].to_numpy() for part in parts]) for name in ("query", "item")]
     example, kind = distinct(columns)
@@ -138,7 +138,7 @@ def _catalog(parts: Sequence[Shown]) -> Catalog:
     return replace(catalog, query=query[order], item=item[order])
 
 
-def _log(shown: Shown, slots: int, catalog: Catalog) -> ClickLog:
+def _log(shown: ShownItems, slots: int, catalog: Catalog) -> ClickLog:
     names, account = shown.names, shown.account
     rows, length, ordered_by = cut_periods(shown, catalog.query)
     segments = tuple(names["segment"]) if "segment" in names else ("all",)
@@ -178,7 +178,7 @@ def _log(shown: Shown, slots: int, catalog: Catalog) -> ClickLog:
     )
 
 
-def _numbered_users(shown: Shown, rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+def _numbered_users(shown: ShownItems, rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """Number the users from 0, if any returns. A page without a user is a user of its own."""
     if "user" not in rows.columns:
         return rows, 0

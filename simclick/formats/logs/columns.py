@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from simclick.errors import InputError, suggest
-from simclick.formats.table import Table, plain_name
+from simclick.formats.table import InputTable, plain_name
 from simclick.formats.text import quote, quote_some
 
 _CLICK_TOTALS = ("clicks", "clickcount", "numclicks", "nclicks", "totalclicks")
@@ -60,16 +60,15 @@ def recognised(header: list[str], columns: Mapping[str, str]) -> set[str]:
     return {role for role, names in wanted.items() if not set(names).isdisjoint(header)}
 
 
-def locate(table: Table, columns: Mapping[str, str]) -> tuple[dict[str, int], list[str]]:
+def locate(table: InputTable, columns: Mapping[str, str]) -> tuple[dict[str, int], list[str]]:
     """The position of each role's column, and notes on the choice. An empty name leaves a role unfilled."""
-    place = f"{table.path}:{table.first_line - 1}" if table.first_line > 1 else str(table.path)
     listed = quote_some([name for name in table.header if name], 30)
     found: dict[str, int] = {}
     for role, theirs in columns.items():
         if theirs:
             at = table.header.index(theirs) if table.header.count(theirs) == 1 else table.find([theirs])
             if at is None:
-                raise InputError(f"{place}: no column is called {quote(theirs)}; the columns are {listed}")
+                raise InputError(f"{table.place}: no column is called {quote(theirs)}; the columns are {listed}")
             found[role] = at
     for role, names in NAMES.items():
         if role not in columns:
@@ -78,7 +77,7 @@ def locate(table: Table, columns: Mapping[str, str]) -> tuple[dict[str, int], li
                 found[role] = at
     if missing := [role for role in REQUIRED if role not in found]:
         raise InputError(
-            f"{place}: found no {' or '.join(missing)} column among {listed}; "
+            f"{table.place}: found no {' or '.join(missing)} column among {listed}; "
             f"add {' '.join(f'--column {role}=NAME' for role in missing)}"
         )
 

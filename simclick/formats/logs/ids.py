@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.logs.shown import Shown
+from simclick.formats.logs.shown import ShownItems
 from simclick.formats.table import LINE
 from simclick.formats.text import quote
 
@@ -26,7 +26,7 @@ def rounded(ids: pl.Series) -> pl.Series:
     return ((exponent >= 11) & (decimals < exponent)).fill_null(False)
 
 
-def check_items(shown: Shown) -> None:
+def check_items(shown: ShownItems) -> None:
     """Keep each item once on a page, where it is highest, so that a repeat is not taken for a change of rank."""
     rows, account = shown.rows, shown.account
     lost = {name: rounded(shown.names[name]) for name in ("query", "item", "user") if name in shown.names}
@@ -48,13 +48,13 @@ def check_items(shown: Shown) -> None:
     shown.rows = account.keep(rows, first, "with an item that stands higher on the same page")
 
 
-def _refuse_rounded(shown: Shown, rows: pl.DataFrame) -> None:
+def _refuse_rounded(shown: ShownItems, rows: pl.DataFrame) -> None:
     if rows.height:
         line, item = rows.sort(LINE).select(LINE, "item").row(0)
         raise InputError(f"{shown.source}:{line}: item {quote(shown.names['item'][item])} {ROUNDED}")
 
 
-def without_placeholders(shown: Shown, user: pl.Series) -> pl.Series:
+def without_placeholders(shown: ShownItems, user: pl.Series) -> pl.Series:
     """Each page's user, blank where the id is a word such as "anonymous", or has far too many pages for one person."""
     names = shown.names["user"]
     pages = np.bincount(user.drop_nulls().to_numpy(), minlength=len(names))

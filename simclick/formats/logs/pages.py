@@ -5,7 +5,7 @@ import polars as pl
 
 from simclick.core.arrays import Floats, Ints, distinct
 from simclick.errors import InputError
-from simclick.formats.logs.shown import Shown
+from simclick.formats.logs.shown import ShownItems
 from simclick.formats.table import LINE
 from simclick.log import Counts, Pages
 
@@ -16,7 +16,7 @@ _IDS = ("page_id", "session", "moment")
 _ROWS_AT_ONCE = 2_000_000
 
 
-def number_pages(shown: Shown) -> None:
+def number_pages(shown: ShownItems) -> None:
     """Sort the rows by page and rank, with each rank once, and add ``page``. Without ids, leave them be."""
     rows, account = shown.rows, shown.account
     context: list[str] = [name for name in ("query", "page_number") if name in rows.columns]
@@ -34,7 +34,7 @@ def number_pages(shown: Shown) -> None:
 _NEEDS_IDS = "estimators that read whole pages need --column page_id=NAME."
 
 
-def _pages_of_sessions(shown: Shown, context: list[str]) -> None:
+def _pages_of_sessions(shown: ShownItems, context: list[str]) -> None:
     """A session may repeat a search, and merging those pages would lose impressions. A repeated row is merged."""
     rows, key = _sorted(shown.rows, ["session", *context], keep=True), ["session", *context]
     if "moment" in rows.columns and (repeat := _repeats(rows)).any():
@@ -82,7 +82,7 @@ def _repeats(rows: pl.DataFrame) -> pl.Series:
     return ((rows["page"].diff() == 0) & (rows["rank"].diff() == 0)).fill_null(False)
 
 
-def _one_row_a_rank(shown: Shown, rows: pl.DataFrame) -> pl.DataFrame:
+def _one_row_a_rank(shown: ShownItems, rows: pl.DataFrame) -> pl.DataFrame:
     if not (repeat := _repeats(rows)).any():
         return rows
     clash = repeat & (rows["item"].diff() != 0)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from simclick.core.arrays import Ints
-from simclick.formats.logs.shown import Shown
+from simclick.formats.logs.shown import ShownItems
 from simclick.formats.logs.times import DAY, EARLIEST, seconds
 from simclick.formats.table import LINE
 
@@ -22,7 +22,7 @@ _LENGTHS = [60 * minutes for minutes in (1, 2, 5, 10, 15, 30, 60, 120, 180, 240,
 _LENGTHS += [DAY * days for days in (1, 2, 3, *(7 * 2**power for power in range(16)))]
 
 
-def settle_times(shown: Shown) -> None:
+def settle_times(shown: ShownItems) -> None:
     """Leave ``time`` as seconds, the same all down a page, or drop it and say why it is no clock."""
     rows = shown.rows
     if "time" not in rows.columns:
@@ -37,7 +37,7 @@ def settle_times(shown: Shown) -> None:
         )
 
 
-def _clock(shown: Shown, rows: pl.DataFrame) -> pl.Series | str:
+def _clock(shown: ShownItems, rows: pl.DataFrame) -> pl.Series | str:
     """Each row's time, or the reason that there is none."""
     time = rows["time"]
     if "month_first_time" in rows.columns:
@@ -90,7 +90,7 @@ def _page_starts(rows: pl.DataFrame) -> Ints:
     return np.flatnonzero(np.diff(rows["page"].to_numpy().astype(np.int64), prepend=-1))
 
 
-def number_versions(parts: Sequence[Shown]) -> tuple[str, ...]:
+def number_versions(parts: Sequence[ShownItems]) -> tuple[str, ...]:
     """Replace ``ranker_version`` by ``version``, from 1 in order of time, and return the names in that order."""
     if not (having := [part for part in parts if "ranker_version" in part.names]):
         return ()
@@ -117,7 +117,7 @@ def _natural_order(names: pl.Series) -> pl.Series:
     return pl.Series(sorted(range(len(names)), key=numbers.__getitem__)).arg_sort()
 
 
-def cut_periods(shown: Shown, query: Ints) -> tuple[pl.DataFrame, timedelta, Literal["time", "version", "rows"]]:
+def cut_periods(shown: ShownItems, query: Ints) -> tuple[pl.DataFrame, timedelta, Literal["time", "version", "rows"]]:
     """The rows with each one's ``period`` from 0, a period's length, and what ordered them. ``query`` is by pair."""
     rows = shown.rows
     if "time" in rows.columns:

@@ -3,12 +3,12 @@
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.logs.shown import Shown
+from simclick.formats.logs.shown import ShownItems
 from simclick.formats.table import LINE
 from simclick.log import NO_INTERVENTION
 
 
-def count_from_one(shown: Shown) -> None:
+def count_from_one(shown: ShownItems) -> None:
     """Each column is judged apart, and each segment: one application may count from 0 and another from 1."""
     rows = shown.rows
     if "page_number" in rows.columns:
@@ -22,7 +22,7 @@ def count_from_one(shown: Shown) -> None:
         _original_ranks(shown, segment, weight)
 
 
-def _shown_ranks(shown: Shown, segment: pl.Expr, weight: pl.Expr) -> None:
+def _shown_ranks(shown: ShownItems, segment: pl.Expr, weight: pl.Expr) -> None:
     """Where ranks start at 0, that rank is about as common as the next. A stray 0 means something else."""
     rows = shown.rows
     top = rows.filter(pl.col("rank") <= 1).group_by(segment)
@@ -41,7 +41,7 @@ def _shown_ranks(shown: Shown, segment: pl.Expr, weight: pl.Expr) -> None:
     shown.account.remarks.append(f"Ranks count from 0{where}; they are reported from 1.")
 
 
-def _original_ranks(shown: Shown, segment: pl.Expr, weight: pl.Expr) -> None:
+def _original_ranks(shown: ShownItems, segment: pl.Expr, weight: pl.Expr) -> None:
     """An original rank of 0 is either the top or a stand-in for a blank. The shown ranks count from 1 by now."""
     rows, rank, origin = shown.rows, pl.col("rank"), pl.col("original_rank")
     if "intervention" in rows.columns:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,14 +9,13 @@ from simclick.errors import InputError
 from simclick.formats.logs.assemble import DEPTH, MAX_DEPTH, LogData, assemble
 from simclick.formats.logs.columns import REQUIRED, checked, recognised
 from simclick.formats.logs.saved import is_saved, read_saved
-from simclick.formats.logs.shown import Shown
+from simclick.formats.logs.shown import ShownItems
 from simclick.formats.logs.table import read_table
 from simclick.formats.logs.ubi import is_ubi, read_ubi
 from simclick.formats.logs.yandex import opens_page, read_yandex
-from simclick.formats.records import Frame, JsonLines, is_json
-from simclick.formats.table import Table
-from simclick.formats.table_layout import TOP_LINES, find_header, unrecognised
-from simclick.formats.text import numbered_lines
+from simclick.formats.records import FrameTable, JsonTable, is_json
+from simclick.formats.table import InputTable
+from simclick.formats.table_layout import find_header, top_lines, unrecognised
 
 Source: TypeAlias = Any
 """A path, or a pandas or polars frame."""
@@ -49,15 +47,15 @@ def read_log(
     return assemble([first] if test is None else [first, _shown(test, chosen)], depth)
 
 
-def _shown(source: Source, columns: Mapping[str, str]) -> Shown:
+def _shown(source: Source, columns: Mapping[str, str]) -> ShownItems:
     if not isinstance(source, str | os.PathLike):
-        return read_table(Frame.of(source), columns)
+        return read_table(FrameTable.of(source), columns)
     path = Path(source)
     if _is_parquet(path):
-        return read_table(Frame.parquet(path), columns)
-    top = list(islice(((line, text) for line, text in numbered_lines(path) if text.strip()), TOP_LINES))
+        return read_table(FrameTable.parquet(path), columns)
+    top = top_lines(path)
     if is_json("\n".join(text[:1000] for _, text in top)):
-        return read_ubi([path]) if not columns and is_ubi(path) else read_table(JsonLines.open(path), columns)
+        return read_ubi([path]) if not columns and is_ubi(path) else read_table(JsonTable.open(path), columns)
     if table := find_header(path, lambda names: set(REQUIRED) <= recognised(names, columns)):
         return read_table(table, columns)
     if any(opens_page(text) for _, text in top):
@@ -72,7 +70,7 @@ def _is_parquet(path: Path) -> bool:
         return file.read(4) == b"PAR1"
 
 
-def _likeliest_table(path: Path, columns: Mapping[str, str]) -> Table:
+def _likeliest_table(path: Path, columns: Mapping[str, str]) -> InputTable:
     """A table that lacks a required column, so that the error can list the columns that it has."""
     table = (
         find_header(path, lambda names: len(recognised(names, columns)) >= 2)

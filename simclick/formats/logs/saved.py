@@ -17,7 +17,7 @@ from simclick.core.files import atomic
 from simclick.errors import InputError
 from simclick.formats.logs.assemble import LogData, placements_of
 from simclick.formats.logs.pages import counts_of, describe_pages, pages_of, pair_index
-from simclick.formats.logs.shown import Account, Shown
+from simclick.formats.logs.shown import ReadingNotes, ShownItems
 from simclick.log import MICROSECOND, ClickLog, Counts, Period, Serving
 
 FORMAT_VERSION = 1
@@ -98,7 +98,7 @@ def _restored(path: Path) -> LogData:
         servings=tuple(servings),
     )
     note = f"A simulated log, with its policy and features from {context_path(path).name}."
-    placements = placements_of(Shown(str(path), rows, {}, Account()))
+    placements = placements_of(ShownItems(str(path), rows, {}, ReadingNotes()))
     versions = tuple(str(version + 1) for version in range(max(serving.version for serving in servings)))
     return LogData(str(path), log.with_periods(periods), catalog, None, placements, (note,), versions)
 

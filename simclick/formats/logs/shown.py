@@ -16,7 +16,7 @@ FEED = "(no query)"
 
 
 @dataclass
-class Account:
+class ReadingNotes:
     """What reading left out, merged or assumed."""
 
     remarks: list[str] = field(default_factory=list)
@@ -39,7 +39,7 @@ class Account:
 
 
 @dataclass
-class Shown:
+class ShownItems:
     """A row for each shown item.
 
     ``rows`` has line, query, item, rank and click, and may have page_id and the other columns of a log.
@@ -49,7 +49,7 @@ class Shown:
     rows: pl.DataFrame
     names: dict[str, pl.Series]
     """The sorted values of each column in `NAMED`."""
-    account: Account
+    account: ReadingNotes
     time_unit: int = 1
     """Seconds in one unit of ``time``, where that is a number which does not count from 1970."""
     why_no_pages: str | None = None
@@ -59,19 +59,19 @@ class Shown:
         self.account.remarks.append(reason)
 
     @staticmethod
-    def gather(source: str, batches: Iterable[pl.DataFrame], account: Account) -> "Shown":
+    def gather(source: str, batches: Iterable[pl.DataFrame], account: ReadingNotes) -> "ShownItems":
         """Join batches, replacing text as each arrives, so that a long log never holds its ids many times."""
         parts = []
         for rows in batches:
             names = {name: rows[name].drop_nulls().unique() for name in NAMED if name in rows.columns}
             coded = rows.with_columns(_positions(rows[name], values) for name, values in names.items())
-            parts.append(Shown(source, coded, names, account))
+            parts.append(ShownItems(source, coded, names, account))
         share_names(parts)
         rows = pl.concat([part.rows for part in parts], how="diagonal", rechunk=False)
-        return Shown(source, rows, parts[0].names, account)
+        return ShownItems(source, rows, parts[0].names, account)
 
 
-def share_names(parts: Sequence[Shown]) -> None:
+def share_names(parts: Sequence[ShownItems]) -> None:
     """Make all parts index the same sorted names."""
     for name in NAMED:
         if len(parts) == 1 and name in parts[0].names and parts[0].names[name].is_sorted():
@@ -86,7 +86,7 @@ def share_names(parts: Sequence[Shown]) -> None:
                 part.names[name] = names
 
 
-def merge_spellings(parts: Sequence[Shown]) -> None:
+def merge_spellings(parts: Sequence[ShownItems]) -> None:
     """Join the queries that only encode an accent differently, and the segments that differ in case as well.
 
     The commonest spelling stands. Queries that differ in case may have had other results, so they stay apart.

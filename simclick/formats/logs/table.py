@@ -8,9 +8,9 @@ from simclick.errors import InputError
 from simclick.formats.logs.columns import locate
 from simclick.formats.logs.ids import ROUNDED, rounded
 from simclick.formats.logs.ranks import count_from_one
-from simclick.formats.logs.shown import FEED, NAMED, Account, Shown
+from simclick.formats.logs.shown import FEED, NAMED, ReadingNotes, ShownItems
 from simclick.formats.logs.times import DAY, seconds
-from simclick.formats.table import Table, plain_name
+from simclick.formats.table import InputTable, plain_name
 from simclick.formats.text import quote_some
 from simclick.log import NO_INTERVENTION
 
@@ -34,13 +34,11 @@ _KEYS = ("page_id", "session", "moment")
 """Columns that only tell pages apart, so a hash of each serves."""
 
 
-def read_table(table: Table, columns: Mapping[str, str]) -> Shown:
+def read_table(table: InputTable, columns: Mapping[str, str]) -> ShownItems:
     positions, remarks = locate(table, columns)
-    account = Account(remarks)
+    account = ReadingNotes(remarks)
     batches = (_values(table, rows, account) for rows in table.batches(positions))
-    if (first := next(batches, None)) is None:
-        raise InputError(f"{table.path}: the log has no rows")
-    shown = Shown.gather(str(table.path), (rows for part in ([first], batches) for rows in part), account)
+    shown = ShownItems.gather(str(table.path), batches, account)
     if "seen" in shown.rows.columns and (blank := shown.rows["seen"].null_count()):
         account.count("Did not use the column seen, which is blank on {}.", "row", blank)
         shown.rows = shown.rows.drop("seen")
@@ -54,7 +52,7 @@ def read_table(table: Table, columns: Mapping[str, str]) -> Shown:
     return shown
 
 
-def _values(table: Table, rows: pl.DataFrame, account: Account) -> pl.DataFrame:
+def _values(table: InputTable, rows: pl.DataFrame, account: ReadingNotes) -> pl.DataFrame:
     """One batch, with each cell checked and typed."""
     rows = account.keep(rows, rows["item"].is_not_null(), "with no item")
     rows = rows.with_columns(_whole(table, rows, "rank"))
@@ -74,7 +72,7 @@ def _values(table: Table, rows: pl.DataFrame, account: Account) -> pl.DataFrame:
     for name in ("page_id", "session"):
         if name in typed and (lost := rounded(typed[name])).any():
             again = ~rows.select(name, "query", "rank").hash_rows().is_first_distinct()
-            _refuse(table, rows, name, lost & again, ROUNDED)
+            table.refuse(rows, name, lost & again, ROUNDED)
     if "moment" in typed:  # A day does not tell a second search from a repeated row.
         typed["moment"] = typed["moment"].set(typed["moment"].str.contains(_ONLY_A_DATE).fill_null(False), None)
     typed |= {name: typed[name].hash().set(typed[name].is_null(), None) for name in _KEYS if name in typed}
@@ -84,11 +82,11 @@ def _values(table: Table, rows: pl.DataFrame, account: Account) -> pl.DataFrame:
     for name in ("click", "seen", "impressions", "page_number", "original_rank"):
         if name in rows.columns:
             typed[name] = _whole(table, rows, name)
-            _refuse(table, rows, name, typed[name] < 0, "is negative; write 0 or more")
+            table.refuse(rows, name, typed[name] < 0, "is negative; write 0 or more")
     if "placement_probability" in rows.columns:
         typed["placement_probability"] = chance = _numbers(table, rows, "placement_probability")
         cause = "is not above 0 and at most 1; mend it, or ignore the column with --column placement_probability="
-        _refuse(table, rows, "placement_probability", (chance <= 0) | (chance > 1 + 1e-6), cause)
+        table.refuse(rows, "placement_probability", (chance <= 0) | (chance > 1 + 1e-6), cause)
 
     account.count("Read {} as no click.", "blank click cell", typed["click"].null_count())
     typed["click"] = typed["click"].fill_null(0)
@@ -113,44 +111,28 @@ def _text(column: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 
 
-def _numbers(table: Table, rows: pl.DataFrame, name: str) -> pl.Series:
-    if "impressions" in rows.columns and name in ("impressions", "click", "seen") and rows[name].dtype == pl.String:
-        rows = rows.with_columns(_ungrouped(rows[name], "," if table.separator == ";" else "."))
-    values = rows[name].cast(pl.Float64, strict=False)
-    if values.null_count() == rows[name].null_count() and values.is_finite().all():
-        return values
-    words = rows[name].cast(pl.String).str.to_lowercase()
-    meaning = {**dict.fromkeys(_MISSING), **(_TRUTH if name in ("click", "seen") else {})}
-    text = words.replace(meaning)
-    percent = text.str.ends_with("%") & (name == "placement_probability")
-    text = text.zip_with(~percent.fill_null(False), text.str.strip_chars_end("% "))
-    if name in ("click", "seen"):
-        odd = text.str.contains(r"^[^\d.+-]")
-        _refuse(table, rows, name, odd, "is not 0 or 1, true or false, or yes or no; write one of those")
-    return (table.numbers(rows.with_columns(text), name) / (1 + 99 * percent.cast(pl.Int8))).alias(name)
+def _numbers(table: InputTable, rows: pl.DataFrame, name: str) -> pl.Series:
+    totals = "impressions" in rows.columns and name in ("impressions", "click", "seen")
+    text = rows[name]
+    if text.cast(pl.Float64, strict=False).fill_nan(None).null_count() > text.null_count():
+        meaning = {**dict.fromkeys(_MISSING), **(_TRUTH if name in ("click", "seen") else {})}
+        text = text.cast(pl.String).str.to_lowercase().replace(meaning)
+        if name in ("click", "seen"):
+            odd = text.str.contains(r"^[^\d.+-]")
+            table.refuse(rows, name, odd, "is not 0 or 1, true or false, or yes or no; write one of those")
+        if name == "placement_probability":
+            text = text.str.replace(r" ?%$", "e-2")
+    return table.numbers(rows.with_columns(text), name, totals)
 
 
-def _ungrouped(totals: pl.Series, decimal_mark: str) -> pl.Series:
-    """Totals are whole, so a mark before three digits parts thousands, unless every cell has three decimals."""
-    if totals.str.ends_with(f"{decimal_mark}000").all():
-        return totals.str.strip_suffix(f"{decimal_mark}000")
-    grouped = totals.str.contains(r"^[1-9]\d{0,2}([.,' \u202f]\d{3})+$").fill_null(False)
-    return totals.str.replace_all(r"\D", "").zip_with(grouped, totals)
-
-
-def _whole(table: Table, rows: pl.DataFrame, name: str) -> pl.Series:
+def _whole(table: InputTable, rows: pl.DataFrame, name: str) -> pl.Series:
     values = _numbers(table, rows, name)
-    _refuse(table, rows, name, values != values.floor(), "is not a whole number; write one such as 0 or 1")
-    _refuse(table, rows, name, values.abs() > MAX_WHOLE, f"is over {MAX_WHOLE:,}; check that the column is right")
+    table.refuse(rows, name, values != values.floor(), "is not a whole number; write one such as 0 or 1")
+    table.refuse(rows, name, values.abs() > MAX_WHOLE, f"is over {MAX_WHOLE:,}; check that the column is right")
     return values.cast(pl.Int32)
 
 
-def _refuse(table: Table, rows: pl.DataFrame, name: str, bad: pl.Series, cause: str) -> None:
-    if bad.any():
-        table.refuse(rows.with_columns(pl.col(name).cast(pl.String)), name, bad, cause)
-
-
-def _refuse_totals(shown: Shown) -> None:
+def _refuse_totals(shown: ShownItems) -> None:
     """Stop where most clicks would be merged away, since the rows are then totals and not single impressions."""
     merged, kept = shown.account.tallies[_MERGED], int(shown.rows["click"].sum())
     if merged > max(kept, 10):
@@ -161,7 +143,7 @@ def _refuse_totals(shown: Shown) -> None:
         )
 
 
-def _note_unknown_interventions(shown: Shown) -> None:
+def _note_unknown_interventions(shown: ShownItems) -> None:
     if unknown := [name for name in shown.names["intervention"] if name not in (NO_INTERVENTION, *POLICIES)]:
         shown.account.remarks.append(
             f"Did not recognise the intervention {quote_some(unknown)}, so those pages count as "

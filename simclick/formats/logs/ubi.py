@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.logs.shown import FEED, Account, Shown
+from simclick.formats.logs.shown import FEED, ReadingNotes, ShownItems
 from simclick.formats.records import json_objects, text_frame
-from simclick.formats.table import LINE, plain_name
+from simclick.formats.table import LINE, plain_name, trimmed
 
 CLICKS = ("click", "itemclick", "clickthrough", "productclick", "resultclick")
 IMPRESSIONS = ("impression",)
@@ -60,9 +60,9 @@ def is_ubi(path: Path) -> bool:
     return any(marks & set(each) or ("user_query" in each and set(each) <= bare_query) for each in records)
 
 
-def read_ubi(paths: Sequence[Path]) -> Shown:
+def read_ubi(paths: Sequence[Path]) -> ShownItems:
     """A page is a query's hit list or, where it has none, its impression events. Applications are segments."""
-    account = Account()
+    account = ReadingNotes()
     searches, events = _records(paths, account)
     if not searches:
         raise InputError(f"{paths[0]}: there are UBI events but no queries; give the queries' file, with --events")
@@ -75,7 +75,7 @@ def read_ubi(paths: Sequence[Path]) -> Shown:
         )
     _attach(searches, events, account)
     every = [search for same_id in searches.values() for search in same_id]
-    shown = Shown.gather(str(paths[0]), _batches(paths[0], every, account), account)
+    shown = ShownItems.gather(str(paths[0]), _batches(paths[0], every, account), account)
     if shown.rows["time"].is_null().all():
         shown.rows = shown.rows.drop("time")
     return shown
@@ -107,7 +107,7 @@ def _seconds(value: object) -> float:
         return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
-def _records(paths: Sequence[Path], account: Account) -> tuple[dict[str, list[_Search]], list[_Event]]:
+def _records(paths: Sequence[Path], account: ReadingNotes) -> tuple[dict[str, list[_Search]], list[_Event]]:
     searches: dict[str, list[_Search]] = defaultdict(list)
     events = []
     for path in paths:
@@ -132,7 +132,7 @@ def _records(paths: Sequence[Path], account: Account) -> tuple[dict[str, list[_S
     return dict(searches), events
 
 
-def _attach(searches: dict[str, list[_Search]], events: list[_Event], account: Account) -> None:
+def _attach(searches: dict[str, list[_Search]], events: list[_Event], account: ReadingNotes) -> None:
     """Give each event to its search. Of searches that share an id, that is the latest one before it."""
     for query_id, same_id in searches.items():
         # A page's side requests, for facets say, carry its id and return no hits.
@@ -153,7 +153,7 @@ def _attach(searches: dict[str, list[_Search]], events: list[_Event], account: A
             same_id[max(0, bisect_right(same_id, event.time, key=lambda search: search.time) - 1)].events.append(event)
 
 
-def _batches(path: Path, searches: list[_Search], account: Account) -> Iterator[pl.DataFrame]:
+def _batches(path: Path, searches: list[_Search], account: ReadingNotes) -> Iterator[pl.DataFrame]:
     impressions = ((s.application, e.ordinal) for s in searches for e in s.events if e.action in IMPRESSIONS)
     from_zero = {application for application, ordinal in impressions if ordinal == 0}
     if from_zero:
@@ -171,12 +171,12 @@ def _batches(path: Path, searches: list[_Search], account: Account) -> Iterator[
             rows.append([*row, search.time or None, search.line])
             clicked.discard(item)
         if len(rows) > 50_000:
-            yield text_frame(path, rows, _SCHEMA)
+            yield trimmed(text_frame(path, rows, _SCHEMA))
             rows = []
-    yield text_frame(path, rows, _SCHEMA)
+    yield trimmed(text_frame(path, rows, _SCHEMA))
 
 
-def _page(search: _Search, from_zero: bool, account: Account) -> dict[int, str]:
+def _page(search: _Search, from_zero: bool, account: ReadingNotes) -> dict[int, str]:
     """The item at each rank."""
     seen = [event for event in search.events if event.action in IMPRESSIONS]
     if search.hits:

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.logs.shown import Account, Shown
+from simclick.formats.logs.shown import ReadingNotes, ShownItems
 from simclick.formats.table import LINE
 from simclick.formats.text import blocks, numbered_lines, quote
 
@@ -24,14 +24,14 @@ def opens_page(text: str) -> bool:
     return len(cells) > 5 and cells[1].isdigit() and cells[2] in ("Q", "q") and cells[4].isdigit()
 
 
-def read_yandex(path: Path) -> Shown:
+def read_yandex(path: Path) -> ShownItems:
     """A click belongs to the latest earlier page of its session that shows the URL. Regions are pooled."""
-    account = Account()
+    account = ReadingNotes()
     # Only a title may be passed over, so that a faulty first row is named and not lost.
     first_line = next(
         line for line, text in numbered_lines(path) if {"Q", "C"} & set(re.findall(_CELL, text.upper())[:4])
     )
-    shown = Shown.gather(str(path), _batches(path, first_line), account)
+    shown = ShownItems.gather(str(path), _batches(path, first_line), account)
     rows = shown.rows.with_row_index("row")
     pages, clicks = rows.filter(pl.col("rank") > 0), rows.filter(rank=0).select(LINE, "session", "item")
     targets = pages.unique([LINE, "item"], keep="first", maintain_order=True).select(LINE, "session", "item", "row")
