@@ -23,7 +23,22 @@ from simclick.scenario import Overrides, Source, load_scenario
 
 @no_exit()
 def check(scenario: Source, *, overrides: Overrides = (), plugins: Iterable[Path | str] = ()) -> Experiment:
-    """Read a scenario and its data files without running it. Raises InputError if anything is wrong."""
+    """Read a scenario and its data files, and try its plug-ins against the world, without running it.
+
+    Args:
+        scenario: As for `run`, like ``overrides`` and ``plugins``.
+
+    Returns:
+        The runs that it asks for. Printing them gives the world's size, the arms, the work and any notes.
+
+    Raises:
+        InputError: With the place, the cause and the way out.
+
+    Example:
+        >>> print(simclick.check("feedback-loop", overrides={"replicates": 2}))  # doctest: +ELLIPSIS
+        feedback-loop: valid
+        ...
+    """
     load_plugins(plugins)
     return Experiment(load_scenario(scenario, overrides))
 
@@ -54,6 +69,14 @@ def run(
         overwrite: Replace the results that ``out`` holds.
         resume: Do only the runs that ``out`` lacks.
         progress: Called with the share of the work that is done.
+
+    Returns:
+        The tables. If a run fails, the others are still done and saved, and then an error names the failure.
+
+    Example:
+        >>> small = {"replicates": 1, "loop.cycles": 1, "traffic.sessions_per_day": 200}
+        >>> simclick.run("pbm", overrides=small).cycles["arm"].to_list()
+        ['naive', 'ips', 'incumbent', 'oracle']
     """
     if resume and (overwrite or out is None or out is True):
         raise InputError("--resume needs --out with the folder to go on with, and cannot go with --overwrite")

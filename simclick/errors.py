@@ -12,7 +12,15 @@ class SimclickError(Exception):
 
 
 class InputError(SimclickError):
-    """Bad input. The message gives the place (``file:line``), the cause and the way out."""
+    """Bad input. The message gives the place (``file:line``), the cause and the way out.
+
+    Example:
+        >>> try:
+        ...     simclick.check("pbm", overrides={"sede": 1})
+        ... except simclick.InputError as error:
+        ...     print(str(error).rpartition("; ")[2])
+        did you mean "seed"?
+    """
 
 
 class PluginError(InputError):
@@ -20,7 +28,17 @@ class PluginError(InputError):
 
 
 class UnsupportedError(SimclickError):
-    """The log cannot support an estimate. A finding, not a failure: results show nulls and this reason."""
+    """The log cannot support an estimate. A finding, not a failure: results show nulls and this reason.
+
+    Raise it from an estimator, or from a ranker to keep the live ranking.
+
+    Example:
+        >>> class Patient(simclick.Ranker):
+        ...     def fit(self, log, catalog):
+        ...         if log.counts.clicks.sum() < 1000:
+        ...             raise simclick.UnsupportedError("fewer than 1,000 clicks")
+        ...         return log.by_pair(log.counts.clicks, catalog.pairs)
+    """
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

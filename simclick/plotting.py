@@ -26,7 +26,13 @@ def plot(results: Results | Analysis | Path | str, format: FileFormat = "png", s
         size: ``paper``, or ``slide`` for a wide figure with larger type.
 
     Returns:
-        The files written; the report is the last.
+        The files written; the report is the last. One that has been edited since is refused, not replaced.
+
+    Example:
+        >>> small = {"replicates": 1, "loop.cycles": 1, "traffic.sessions_per_day": 200}
+        >>> results = simclick.run("popularity", "study", overrides=small, figures=False)
+        >>> simclick.plot("study", "svg")[-1].name
+        'report.html'
     """
     results = _loaded(results)
     if results.folder is None:
@@ -45,7 +51,18 @@ def figure(
 ) -> Figure:
     """One figure, by the name of its file, such as ``quality`` or ``lorenz``; by default the report's first.
 
-    It is drawn into ``ax`` if one is given; a figure with several panels divides that space among them.
+    Args:
+        results: What ``run`` or ``estimate`` returned, or its folder.
+        name: The figure's name; an unknown one gets the list.
+        ax: Axes to draw into. A figure with several panels divides that space among them.
+        size: ``paper``, or ``slide`` for a wide figure with larger type.
+
+    Returns:
+        A matplotlib figure, which is not saved.
+
+    Example:
+        >>> small = {"replicates": 1, "loop.cycles": 1, "traffic.sessions_per_day": 200}
+        >>> simclick.figure(simclick.run("pbm", overrides=small), "lorenz").savefig("lorenz.png")
     """
     known = charts(_loaded(results))
     name = next(iter(known), "") if name is None else name

@@ -52,7 +52,24 @@ AnyPlugin = TypeVar("AnyPlugin", bound=Plugin)
 
 
 def register(plugin: type[AnyPlugin]) -> type[AnyPlugin]:
-    """Class decorator: let scenarios name this class by the default of its ``type`` field."""
+    """Class decorator: let scenarios name this class by the default of its ``type`` field.
+
+    Args:
+        plugin: A subclass of `Ranker`, `Estimator` or another base, with all of its abstract methods.
+
+    Returns:
+        The same class.
+
+    Example:
+        >>> @simclick.register
+        ... class Reversed(simclick.Ranker):
+        ...     type: str = "reversed"
+        ...
+        ...     def fit(self, log, catalog):
+        ...         return -catalog.incumbent
+        >>> simclick.load_scenario({"arms": {"mine": "reversed"}}).arms["mine"].ranker.type
+        'reversed'
+    """
     if not (isinstance(plugin, type) and issubclass(plugin, Plugin)):
         raise PluginError(f"cannot register {plugin!r}: derive it from Ranker, Estimator or another base")
     name = plugin.model_fields["type"].default
@@ -93,7 +110,25 @@ def registered(kind: str) -> dict[str, type[Plugin]]:
 
 
 def load_plugins(paths: Iterable[Path | str] | Path | str | None) -> None:
-    """Run Python files, so that the classes they mark with ``@register`` can be named."""
+    """Run Python files, so that the classes they mark with ``@register`` can be named.
+
+    Args:
+        paths: A file or several, as given to ``--plugin``. Installed packages need no loading: they declare an
+            entry point in the group ``simclick.plugins``.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("mine.py").write_text('''
+        ... import simclick
+        ... @simclick.register
+        ... class Unchanged(simclick.Ranker):
+        ...     type: str = "unchanged"
+        ...     def fit(self, log, catalog): return catalog.incumbent
+        ... ''')
+        >>> simclick.load_plugins("mine.py")
+        >>> simclick.load_scenario({"arms": {"mine": "unchanged"}}).arms["mine"].ranker.type
+        'unchanged'
+    """
     for path in [paths] if isinstance(paths, Path | str) else paths or ():
         _load(path)
 

@@ -77,6 +77,14 @@ def write_lessons(
         size: ``paper`` or ``slide``.
         overwrite: Replace the results that ``out`` holds.
         progress: Called with the share of the lessons that are done.
+
+    Returns:
+        The ``folder`` and its ``figures``. Printing it gives each lesson's paragraph.
+
+    Example:
+        >>> course = simclick.write_lessons("position-bias", "course")
+        >>> course.figures[0].files[0].name
+        '1-position-bias.png'
     """
     check_options(format, size)
     lessons, lab = chosen(name), Lab()

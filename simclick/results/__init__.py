@@ -34,22 +34,27 @@ class Results(SavedTables):
 
     @property
     def cycles(self) -> pl.DataFrame:
+        """Quality, clicks, inequality and the loop's effects: a row for each arm, replicate and cycle."""
         return self.tables["cycles"]
 
     @property
     def lorenz(self) -> pl.DataFrame:
+        """Lorenz curves of impressions, exposure and clicks, by cycle."""
         return self.tables["lorenz"]
 
     @property
     def errors(self) -> pl.DataFrame:
+        """Each estimator's error against the truth, by cycle."""
         return self.tables["errors"]
 
     @property
     def estimates(self) -> pl.DataFrame:
+        """The last cycle's estimates, beside the truth."""
         return self.tables["estimates"]
 
     @property
     def name(self) -> str:
+        """The scenario's name."""
         return str(self.manifest["scenario"]["name"])
 
     @property

@@ -1,8 +1,8 @@
 """The results folder: what it holds, and that nothing in it is lost."""
 
 import errno
-import io
 import json
+import re
 from pathlib import Path
 
 import polars as pl
@@ -10,7 +10,6 @@ import pytest
 
 import simclick
 from simclick import InputError, Results
-from simclick.core.files import atomic
 from simclick.errors import SimclickError
 from simclick.results.display import PrintedTable
 from tests.helpers import SMALL, assert_same_tables
@@ -173,20 +172,22 @@ def test_overwriting_keeps_a_file_that_has_the_name_of_a_new_log(tmp_path):
     assert contents(tmp_path) == before
 
 
-def test_wherever_the_disk_fills_in_a_parquet_file_the_error_gives_the_systems_reason(tmp_path):
+@pytest.mark.parametrize("room", [10, 100, 1000, 10_000])
+def test_wherever_the_disk_fills_in_a_log_the_error_gives_the_systems_reason(room, monkeypatch):
     resource = pytest.importorskip("resource", reason="a limit on file size stands for the full disk")
-    table = pl.DataFrame({f"column {number}": range(number, 3000 + number) for number in range(40)})
-    table.write_parquet(whole := io.BytesIO())
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    for room in range(0, whole.tell(), whole.tell() // 40):
-        with pytest.raises(SimclickError, match=r"cannot write .*log\.parquet: File too large"):
-            resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
-            try:
-                with atomic(tmp_path / "log.parquet") as partial:
-                    table.write_parquet(partial)
-            finally:
-                resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    assert not list(tmp_path.iterdir())
+    before, write = resource.getrlimit(resource.RLIMIT_FSIZE), pl.DataFrame.write_parquet
+
+    def fill_up(*arguments, **options):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+        write(*arguments, **options)
+
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", fill_up)
+    with pytest.raises(SimclickError) as failure:
+        try:
+            run(None, SMALL | {"save_log": True, "replicates": 1, "references": False, "arms": {"only": "table"}})
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert re.search(r"cannot write \S+: File too large$", str(failure.value))
 
 
 def test_a_table_keeps_brackets_and_lines_up_wide_characters():

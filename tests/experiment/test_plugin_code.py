@@ -9,7 +9,6 @@ import pytest
 import simclick
 from simclick import InputError
 from simclick.cli import main
-from simclick.experiment import fingerprints
 from tests.helpers import SMALL
 
 ONE_RUN = SMALL | {"replicates": 1, "references": False, "estimators": [], "loop": {"cycles": 2}}
@@ -77,6 +76,8 @@ def test_resuming_is_refused_once_an_imported_module_has_changed(scenario, lines
 
 
 def test_resuming_is_refused_once_an_installed_package_has_changed(scenario, tmp_path, monkeypatch):
+    from simclick.experiment import fingerprints
+
     write_toolbox(installed := tmp_path / "site-packages")
     monkeypatch.syspath_prepend(installed)
     monkeypatch.setattr(fingerprints, "_INSTALLED", [installed.resolve()])

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
+from scipy.special import expit
 
 import simclick
 from simclick import InputError
@@ -118,11 +119,19 @@ def test_lightgbm_recovers_planted_attractiveness_from_the_debiased_labels_on_ea
     labels, weights = (np.loadtxt(files[name]) for name in ("labels.txt", "examination.txt"))
     rows = pl.read_csv(files["rows.csv"])
 
-    data = lightgbm.Dataset(str(files["train.txt"]), label=labels, weight=weights, params={"verbose": -1})
-    model = lightgbm.train({"objective": "regression", "learning_rate": 0.5, "verbose": -1, "num_threads": 1}, data, 12)
-    features = simclick.read_log(tmp_path / "run/logs/site-1.parquet").catalog.features
-    # The least-seen item has about 2,000 clicks, and the curve's error adds as much again: 3% in all.
-    assert model.predict(np.sort(features, axis=0)) == approx(planted, rel=4 * 0.03)
+    features = np.sort(simclick.read_log(tmp_path / "run/logs/site-1.parquet").catalog.features, axis=0)
+
+    def logistic(scores, _):
+        chance = expit(scores)
+        return weights * (chance - labels), weights * chance * (1 - chance)
+
+    for objective, link in (("regression", np.asarray), (logistic, expit)):
+        data = lightgbm.Dataset(str(files["train.txt"]), label=labels, weight=weights, params={"verbose": -1})
+        model = lightgbm.train(
+            {"objective": objective, "learning_rate": 0.5, "verbose": -1, "num_threads": 1}, data, 12
+        )
+        # The least-seen item has about 2,000 clicks, and the curve's error adds as much again: 3% in all.
+        assert link(model.predict(features)) == approx(planted, rel=4 * 0.03)
     assert rows.filter(rank=10)["item"].mode().item() == "1:10"
     for name, power in powers.items():
         last = ((rows["segment"] == name) & (rows["rank"] == 10)).to_numpy()

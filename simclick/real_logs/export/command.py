@@ -47,7 +47,16 @@ def export(
         arm: The run's arm, if there are several; ``replicate`` and ``point`` (of a sweep, from 1) likewise.
         top_grade: Judgments go from 0 to this.
         keep_thin: Also judge the pairs that were seldom examined.
-        overwrite: Replace an earlier export at ``out``.
+        overwrite: Replace an earlier export at ``out``, if it has not been edited and is no input.
+
+    Returns:
+        The ``files`` written, ``notes`` on them, and for judgments their ``text``.
+
+    Example:
+        >>> small = {"replicates": 1, "loop.cycles": 1, "traffic.sessions_per_day": 200, "save_log": True}
+        >>> results = simclick.run("pbm", "study", overrides=small, figures=False)
+        >>> simclick.export("study", "lightgbm", arm="naive").files[0].as_posix()
+        'study/lightgbm/train.txt'
     """
     if format not in get_args(ExportFormat):
         raise InputError(f'unknown format "{format}"; {suggest(format, get_args(ExportFormat))}')

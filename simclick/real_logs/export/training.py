@@ -62,7 +62,7 @@ def write_training(
         labels = np.divide(click, examination, out=np.zeros(len(click)), where=examination > 0)
         files["labels.txt"] = [_lines(pl.Series(labels).round_sig_figs(6))]
         files["examination.txt"] = [_lines(pl.Series(examination).round_sig_figs(6))]
-        objective = "reg:squarederror" if xgboost else "regression"
+        objective = "reg:squarederror, without the groups," if xgboost else "regression"
         notes.append(
             f"For debiased scores, train the objective {objective} on labels.txt (click / examination), with "
             "examination.txt as weights. The binary and ranking objectives cannot take these labels."
