@@ -66,7 +66,10 @@ class Recorder:
     def _record(self, end: _CycleEnd) -> None:
         cycle, truth, shares = end.cycle, end.rankings[0].truth, [trained.share for trained in self.server.rankers]
         exposure = self.simulation.tallies.take_cycle(cycle, end.time, end.examinations_so_far)
-        measured = [measure(own, truth, each, exposure) for own, each in zip(self._metrics, end.rankings, strict=True)]
+        measured = [
+            measure(metrics, truth, ranking, exposure, swept=type(self.run.setup).model_fields)
+            for metrics, ranking in zip(self._metrics, end.rankings, strict=True)
+        ]
         row: dict[str, Any] = {"cycle": cycle, "oracle": uses_oracle(self.run.arm), "note": end.note or None}
         for name in dict.fromkeys(name for values in measured for name in values):
             # With a split, the mean over its rankers. Averaging differences keeps exact what they all agree on.

@@ -207,9 +207,7 @@ def sensitivity(tables: Tables, sweep: Sequence[str]) -> PrintedTable | None:
     if "sensitivity" not in tables:
         return None
     keys = _keys(rows := tables["sensitivity"], sweep)
-    if (
-        "baseline" not in rows or rows["baseline"].has_nulls()
-    ):  # The first release saved no such column, and went by this name.
+    if "baseline" not in rows:  # The first release saved no such column, and went by this name.
         rows = rows.with_columns(baseline=pl.col("method") == "ab_test")
     made = [row for _, contest in rows.group_by(keys, maintain_order=True) for row in _contest(contest, keys)]
     data = pl.DataFrame(made, infer_schema_length=None).with_columns(pl.col(pl.Null).cast(pl.Float64))

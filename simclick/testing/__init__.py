@@ -6,6 +6,7 @@ raises AssertionError at the first breach, so it can be the whole body of a test
 
 from simclick.testing.behaviours import check_behaviour
 from simclick.testing.learners import check_estimator, check_ranker
+from simclick.testing.metrics import check_metric
 from simclick.testing.policies import check_policy
 
-__all__ = ["check_behaviour", "check_estimator", "check_policy", "check_ranker"]
+__all__ = ["check_behaviour", "check_estimator", "check_metric", "check_policy", "check_ranker"]

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, TypeAlias
 
@@ -12,7 +12,7 @@ from pydantic import AfterValidator
 from simclick.core.arrays import Floats, Ints
 from simclick.errors import PluginError
 from simclick.plugins import Plugin, blame
-from simclick.results.schema import HELD_OUT
+from simclick.results.schema import HELD_OUT, STANDARD_METRICS
 from simclick.scoring.truth import Ranking, Truth
 
 Value: TypeAlias = float | Floats
@@ -104,17 +104,20 @@ class Metric(Plugin, ABC):
         """
 
 
-def measure(metrics: Sequence[Metric], truth: Truth, ranking: Ranking, exposure: Exposure) -> dict[str, float | None]:
-    """Every metric's values by column, and None where one is undefined."""
+def measure(
+    metrics: Sequence[Metric], truth: Truth, ranking: Ranking, exposure: Exposure, swept: Iterable[str] = ()
+) -> dict[str, float | None]:
+    """Every metric's values by column, and None where one is undefined. ``swept`` keys can become columns too."""
     values: dict[str, float | None] = {}
-    taken = set(RESERVED)
+    taken = {*RESERVED, *swept}
     for metric in metrics:
         with blame(metric):
             columns = list(_columns(metric, metric.measure(truth, ranking, exposure), truth))
         for name, value in columns:
-            if (folded := name.lower().replace("-", "_")) in taken:  # As the names of their figures' files would be.
+            folded = name.lower().replace("-", "_")  # As in the names of the figures' files.
+            if folded in taken or (folded in STANDARD_METRICS and not metric.built_in):
                 hint = 'rename it, or give the metric a "name"'
-                raise PluginError(f'metric "{metric.label}" returns "{name}", which is already a column; {hint}')
+                raise PluginError(f'metric "{metric.label}" returns "{name}", which another column can have; {hint}')
             taken.add(folded)
             values[name] = None if np.isnan(value) else value
     return values

@@ -22,21 +22,24 @@ def for_run(chosen: Sequence[Metric | str]) -> list[Metric]:
     return [*(standard() for standard in _STANDARD), *own]
 
 
-def _entry(value: Any) -> Any:
-    """A standard column keeps its name. Anything else is a metric, such as ``err@10``."""
+def chosen_metric(value: Any) -> Any:
+    """The metric that a name such as ``err@10``, a mapping, a class or an instance stands for."""
     if isinstance(value, str):
-        known = registered("metric")
-        if value in STANDARD_METRICS and (value not in known or known[value] in _STANDARD):
-            return str(value)
-        name, at, cutoff = value.replace("-", "_").lower().partition("@")
-        if not (found := known.get(value.partition("@")[0]) or known.get(name.removeprefix(HELD_OUT))):
+        known, (name, at, cutoff) = registered("metric"), value.partition("@")
+        if not (found := known.get(name) or known.get(name.lower().replace("-", "_").removeprefix(HELD_OUT))):
             if name in STANDARD_METRICS and at:
                 raise ValueError(f'"{name}" takes no cutoff')
             hint = suggest(name, sorted({*STANDARD_METRICS, *known}))
             raise ValueError(f'unknown metric "{value}"; {hint} (a type of your own is loaded with --plugin FILE)')
         value = {"type": found, **({"cutoff": cutoff} if at else {})}
-    metric = Named(("metric",)).resolve(value)
-    return "ndcg" if metric == NDCG() else metric
+    return Named(("metric",)).resolve(value)
+
+
+def _entry(value: Any) -> Any:
+    """A standard column stays a name, unless a plug-in has that name too, which ``_distinct`` then refuses."""
+    if isinstance(value, str) and value in STANDARD_METRICS and registered("metric").get(value, NDCG) is NDCG:
+        return str(value)
+    return "ndcg" if (metric := chosen_metric(value)) == NDCG() else metric
 
 
 def _as_written(entry: Metric | str, info: Any) -> Any:
