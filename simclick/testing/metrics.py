@@ -48,7 +48,8 @@ def check_metric(metric: object) -> None:
         AssertionError: At the first breach, naming the site.
 
     Example:
-        >>> simclick.testing.check_metric("ndcg@5")
+        >>> from simclick.testing import check_metric
+        >>> check_metric("ndcg@5")
     """
     plugin: Metric = resolve("metric", chosen_metric(metric))
     for name, keys in _SITES.items():

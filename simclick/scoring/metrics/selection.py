@@ -18,8 +18,9 @@ _STANDARD = (Totals, NDCG, RelevantRank, Regret, Concentration, Diversity, Entre
 
 def for_run(chosen: Sequence[Metric | str]) -> list[Metric]:
     """The standard metrics and then a scenario's own, none of which remembers any other run."""
-    own = [metric.model_copy(deep=True) for metric in chosen if isinstance(metric, Metric)]
-    return [*(standard() for standard in _STANDARD), *own]
+    standard: list[Metric] = [each() for each in _STANDARD]
+    own = [metric for metric in chosen if isinstance(metric, Metric) and metric not in standard]
+    return standard + [metric.model_copy(deep=True) for metric in own]
 
 
 def chosen_metric(value: Any) -> Any:
