@@ -11,6 +11,8 @@ from simclick.scenario.schema import Scenario
 
 KINDS = ("world", "behaviour", "ranker", "policy", "estimator", "method", "event", "metric")
 _NUMBER_AS_TEXT = r"^[-+]?[0-9_.]+([eE][-+]?[0-9]+)? ?%?$"
+_BOUNDS = {"le": "maximum", "lt": "exclusiveMaximum", "ge": "minimum", "gt": "exclusiveMinimum"}
+"""pydantic leaves its own word for a bound that follows a validator."""
 
 
 class _Generator(GenerateJsonSchema):
@@ -50,7 +52,8 @@ def json_schema() -> dict[str, Any]:
         if not isinstance(node, dict):
             return node
         kinds = node.pop("x-kinds", None)
-        linked = {key: link(child) for key, child in node.items()}
+        bounds = _BOUNDS if node.get("pattern") == _NUMBER_AS_TEXT else {}
+        linked = {bounds.get(key, key): link(child) for key, child in node.items()}
         return linked | {"anyOf": [{"$ref": f"#/$defs/{kind}"} for kind in kinds]} if kinds else linked
 
     root = schema["$defs"].pop("Scenario")

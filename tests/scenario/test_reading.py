@@ -1,3 +1,4 @@
+import json
 import re
 from datetime import timedelta
 
@@ -212,3 +213,10 @@ def test_the_json_schema_accepts_the_starter_and_catches_mistakes(validator):
     validator.validate(yaml.safe_load(starter()))
     for mistake in ({"behaviour": "casade"}, {"page": {"sise": 3}}, {"behaviour": {"type": "dbn", "continuation": 2}}):
         assert not validator.is_valid(mistake)
+    assert validator.is_valid({"page": {"size": 1000}}) and not validator.is_valid({"page": {"size": 1001}})
+
+
+def test_every_reference_in_the_json_schema_resolves(validator):
+    targets = set(re.findall(r'"#/\$defs/([^"]+)"', json.dumps(validator.schema)))
+    assert "Sensitivity" in targets
+    assert targets <= set(validator.schema["$defs"])
