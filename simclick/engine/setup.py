@@ -6,7 +6,19 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from simclick.core.randomness import RandomKey
-from simclick.core.settings import Abbreviated, Count, Duration, NonNegative, Settings, Span, fault, one_or_many
+from simclick.core.settings import (
+    Abbreviated,
+    Count,
+    Duration,
+    IdleKeys,
+    Location,
+    NonNegative,
+    Settings,
+    Span,
+    Surroundings,
+    fault,
+    one_or_many,
+)
 from simclick.estimators.base import AnyEstimator
 from simclick.estimators.click_rates import Naive, RankClickRate
 from simclick.estimators.examination.randomised import SwapRatio
@@ -30,6 +42,20 @@ def _entries(value: object) -> object:
     return [] if value is None else one_or_many(value)
 
 
+def _idle_on(page: Page, around: Surroundings) -> dict[str, str]:
+    """The idle keys of a page whose keys may come partly from a segment and partly from the scenario."""
+    idle = {}
+    if page.fold and page.fold >= page.size:
+        idle["fold"] = f"the page has only {page.size} results"
+    if not page.next_page:
+        idle["max_pages"] = "next_page is 0"
+    if page.max_pages == 1:
+        idle["next_page"] = "max_pages is 1"
+    if around.candidates <= page.size:
+        idle["next_page"] = idle["max_pages"] = "every query's candidates fit on the first page"
+    return idle
+
+
 class Loop(Settings):
     """The retraining schedule."""
 
@@ -45,6 +71,10 @@ class Loop(Settings):
     @property
     def horizon(self) -> timedelta:
         return self.cycles * self.retrain_every
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if self.window and self.window >= around.horizon:
+            yield "window", "it covers the whole run"
 
 
 class Split(Settings):
@@ -95,6 +125,15 @@ class Arm(Abbreviated):
     def rankers(self) -> list[Ranker]:
         return [part.ranker for part in self.split] or [self.ranker]
 
+    @property
+    def learns(self) -> bool:
+        """Whether its clicks can change what it serves."""
+        return self.ranker.reads_clicks or self.gate is not None
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if len(self.split) == 1:
+            yield ("split", 0, "share"), "the split has one ranker"
+
 
 class Setup(Settings):
     """What all arms of an experiment have in common."""
@@ -142,6 +181,23 @@ class Setup(Settings):
     def surfaces(self) -> tuple[Surface, ...]:
         segments = self.segments or {"all": Segment()}
         return tuple(segment.surface(name, self.behaviour, self.page) for name, segment in segments.items())
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if around.segments == 1:
+            yield "segment_by", "the traffic is not split into segments"
+            yield from ((("segments", name, "share"), "there is one segment") for name in self.segments)
+        if self.segments and all(segment.behaviour for segment in self.segments.values()):
+            yield "behaviour", "every segment has its own"
+        for key in Page.model_fields:
+            reached: dict[Location, list[Page]] = {("page", key): []}
+            for surface in self.surfaces:
+                own = self.segments.get(surface.name, Segment()).page
+                block = ("segments", surface.name, "page") if own and key in own.model_fields_set else ("page",)
+                reached.setdefault((*block, key), []).append(surface.page)
+            for location, pages in reached.items():
+                reasons = [_idle_on(page, around).get(key) for page in pages] or ["every segment has its own"]
+                if all(reasons):
+                    yield location, str(reasons[0])
 
     def world_key(self, replicate: int) -> RandomKey:
         return RandomKey(self.seed).child("world", replicate if self.vary_world else 1)

@@ -16,7 +16,7 @@ from simclick.estimators.base import Learner
 from simclick.experiment.fingerprints import code_fingerprints
 from simclick.formats.logs.saved import context_path
 from simclick.plugins import Plugin, blame
-from simclick.scenario import limits
+from simclick.scenario import idle, limits
 from simclick.scenario.schema import Scenario
 from simclick.scenario.sweep import SweepPoint, points
 from simclick.world.truth import World
@@ -78,8 +78,8 @@ class Experiment:
         self._latest: tuple[Any, World] | None = None
         self.notes: list[str] = []
         self.sizes: list[limits.Size] = []
-        for point in self.points:
-            self._check(point.scenario)
+        idle_keys = [self._check(point.scenario) for point in self.points]
+        self.notes += idle.review(scenario, self.points, idle_keys)
         if passed := limits.excess(self.points, self.sizes):
             raise InputError(f"{scenario.name}: {'.'.join(map(str, passed[0]))}: {passed[1]}")
 
@@ -95,7 +95,7 @@ class Experiment:
         world = self.world(scenario, task.replicate)
         return Run(scenario, world, task.arm, scenario.all_arms[task.arm], task.replicate, task.reference)
 
-    def _check(self, scenario: Scenario) -> None:
+    def _check(self, scenario: Scenario) -> idle.Reasons:
         world = self.world(scenario, 1)
         catalog = world.catalog
         for _, part in walk(scenario):
@@ -111,6 +111,7 @@ class Experiment:
         self.notes += [note for note in notes if note not in self.notes]
         features = 0 if catalog.features is None else catalog.features.shape[1]
         self.sizes.append((len(catalog.queries), catalog.pairs, features))
+        return idle.find(scenario, world)
 
     @property
     def sessions(self) -> float:

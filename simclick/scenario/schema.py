@@ -5,20 +5,30 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from simclick.core.settings import ByRank, Count, Location, NonNegative, fault, format_duration, walk
+from simclick.core.settings import (
+    ByRank,
+    Count,
+    IdleKeys,
+    Location,
+    NonNegative,
+    Surroundings,
+    fault,
+    format_duration,
+    walk,
+)
 from simclick.engine.setup import Arm, Setup
 from simclick.errors import suggest
 from simclick.estimators.ips import InversePropensity
-from simclick.estimators.oracle import Oracle
+from simclick.estimators.oracle import uses_oracle
 from simclick.plugins import Plugin
-from simclick.policies.base import Greedy, Policy
-from simclick.policies.sampling import Thompson
+from simclick.policies.base import Policy
 from simclick.policies.uniform import Swap
 from simclick.rankers.fixed import Incumbent, TrueRelevance
 from simclick.rankers.table import TableRanker
-from simclick.world.events import ChangePolicy, Redesign
+from simclick.world.behaviours.base import Behaviour
 
 _REFERENCES = {"incumbent": Incumbent, "oracle": TrueRelevance}
+_UNTRAINED = "no ranker is trained on clicks; an estimator has a window of its own"
 
 
 def _dotted_keys(sweep: Any) -> Any:
@@ -31,14 +41,22 @@ def _dotted_keys(sweep: Any) -> Any:
 
 
 class Scenario(Setup):
-    """A simclick experiment. Every key has a default, and `x` is short for `{type: x}`."""
+    """A simclick experiment. Every key has a default, and `x` is short for `{type: x}`.
+
+    It is frozen. ``load_scenario`` reads one from a file, and gives a copy with some keys changed.
+
+    Example:
+        >>> scenario = simclick.Scenario(behaviour="cascade", arms={"raw clicks": "table"})
+        >>> list(scenario.all_arms)
+        ['raw clicks', 'incumbent', 'oracle']
+    """
 
     name: str = "scenario"
     """A name for the results; by default the file's."""
     description: str = ""
     """What it shows, in a sentence or two."""
     replicates: Annotated[Count, Field(le=100_000)] = 5
-    """How many times to run each arm, with fresh users and clicks."""
+    """How many times to run each arm, with fresh users and clicks, and by default a fresh world and incumbent."""
     arms: Annotated[dict[str, Arm], Field(min_length=1)] = {
         "naive": Arm(ranker=TableRanker()),
         "debiased": Arm(ranker=TableRanker(estimator=InversePropensity(clip=0.1)), policy=Swap()),
@@ -55,8 +73,8 @@ class Scenario(Setup):
     def reference_arms(self) -> dict[str, str]:
         """The name of the arm that plays each reference: the scenario's own if it has one, else a new one."""
         names = {}
-        for role, ranker in _REFERENCES.items():
-            own = [name for name, arm in self.arms.items() if isinstance(arm.ranker, ranker) and not arm.split]
+        for role in _REFERENCES:
+            own = [name for name, arm in self.arms.items() if arm.ranker.reference == role and not arm.split]
             if plain := [name for name in own if self._stays_greedy(name)]:
                 names[role] = plain[0]
             elif self.references and not own:
@@ -67,7 +85,7 @@ class Scenario(Setup):
 
     def _stays_greedy(self, arm: str) -> bool:
         changes = [event for event in self.timeline if not event.affects_references and arm in (event.arms or [arm])]
-        return isinstance(self.arms[arm].policy, Greedy) and not changes
+        return not self.arms[arm].policy.explores and not changes
 
     @property
     def all_arms(self) -> dict[str, Arm]:
@@ -89,10 +107,9 @@ class Scenario(Setup):
             if isinstance(part, Policy) and isinstance(part.share, dict):
                 for name in part.share:
                     check((*location, "share", name), name, segments, "segment")
-            if isinstance(part, Redesign):
-                for name in part.segments or ():
-                    check((*location, "segments"), name, segments, "segment")
         for index, event in enumerate(self.timeline):
+            for name in event.reached_segments or ():
+                check(("timeline", index, "segments"), name, segments, "segment")
             for name in event.arms or ():
                 check(("timeline", index, "arms"), name, self.all_arms, "arm")
         return self
@@ -117,13 +134,13 @@ class Scenario(Setup):
             if event.at.total_seconds() >= self.loop.cycles * self.loop.retrain_every.total_seconds():
                 raise fault(("timeline", index, "at"), f"the run ends at {format_duration(self.loop.horizon)}")
         incumbent = self.world.incumbent
-        if incumbent is not None and (incumbent.reads_clicks or isinstance(incumbent, Oracle)):
-            hint = "use run_file, or set incumbent_noise: 0 for a perfect one"
+        if incumbent is not None and (incumbent.reads_clicks or uses_oracle(incumbent)):
+            hint = "use run_file, or for a perfect one set incumbent_noise: 0 and incumbent_share: null"
             raise fault(("world", "incumbent"), f'"{incumbent.type}" cannot be the incumbent; {hint}')
         if len({surface.page.log_seen for surface in self.surfaces}) > 1:
             raise fault(("segments",), "log_seen must be the same in every segment")
         for location, part in walk(self):
-            if isinstance(part, ByRank) and part.ranks < (size := self._page_size(location)):
+            if isinstance(part, ByRank) and part.ranks < (size := self.page_size(location)):
                 raise fault(
                     location,
                     f"has {part.ranks} values, but the page has {size} ranks; add more, or set page.size",
@@ -131,26 +148,55 @@ class Scenario(Setup):
         return self
 
     @model_validator(mode="after")
-    def _thompson_has_evidence(self) -> Self:
-        changes = [event for event in self.timeline if isinstance(event, ChangePolicy)]
+    def _policies_have_evidence(self) -> Self:
         for name, arm in self.arms.items():
-            policies = [arm.policy, *(event.policy for event in changes if name in (event.arms or [name]))]
-            blind = [ranker.type for ranker in arm.rankers if not ranker.gives_evidence]
-            if blind and any(isinstance(policy, Thompson) for policy in policies):
-                cause = f'thompson needs the evidence behind each score, which "{blind[0]}" does not give'
+            parts = walk((arm.policy, *(event for event in self.timeline if name in (event.arms or [name]))))
+            needy = [part.type for _, part in parts if isinstance(part, Policy) and part.needs_evidence]
+            if needy and (blind := [ranker.type for ranker in arm.rankers if not ranker.gives_evidence]):
+                cause = f'{needy[0]} needs the evidence behind each score, which "{blind[0]}" does not give'
                 raise fault(("arms", name), f"{cause}; use a table ranker, or the plackett_luce policy")
         return self
 
-    def _page_size(self, location: Location) -> int:
-        """The largest page on which the value by rank at ``location`` will be used."""
+    def page_size(self, location: Location) -> int:
+        """The largest page to which the key or block at ``location`` applies."""
         surfaces = self.surfaces
-        if location[0] == "behaviour":
+        if location[:1] == ("behaviour",):
             surfaces = tuple(surface for surface in surfaces if surface.behaviour is self.behaviour)
-        elif location[0] == "segments":
+        elif len(location) > 1 and location[0] == "segments":
             surfaces = tuple(surface for surface in surfaces if surface.name == location[1])
-        elif location[0] == "timeline" and (reached := getattr(self.timeline[int(location[1])], "segments", None)):
+        elif (
+            len(location) > 1
+            and location[0] == "timeline"
+            and (reached := self.timeline[int(location[1])].reached_segments)
+        ):
             surfaces = tuple(surface for surface in surfaces if surface.name in reached)
         return max((surface.page.size for surface in surfaces), default=0)
+
+    def behaviours(self) -> list[tuple[Behaviour, int]]:
+        """Each behaviour that users follow at some time, with the size of its page."""
+        later = [(at, part) for at, part in walk(self.timeline, ("timeline",)) if isinstance(part, Behaviour)]
+        first = [(surface.behaviour, surface.page.size) for surface in self.surfaces]
+        return first + [(behaviour, self.page_size(at)) for at, behaviour in later]
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if self.replicates == 1:
+            yield "vary_world", "there is one replicate"
+        for location, part in walk(self):
+            if isinstance(part, Behaviour) and location[0] in ("arms", "estimators", "evaluate"):
+                yield (*location, "snippet_pull"), "a correction takes only the curves of the behaviour that it assumes"
+        deployed = self.loop.cycles > 1 and any(arm.ranker.reference != "incumbent" for arm in self.all_arms.values())
+        if not deployed:
+            yield ("loop", "deploy_delay"), "no ranker is retrained"
+        training = {name for name, arm in self.arms.items() if self.evaluate or (deployed and arm.learns)}
+        if all(self.arms[name].window for name in training):
+            yield ("loop", "window"), "every arm that trains has its own" if training else _UNTRAINED
+        for name, arm in self.arms.items():
+            if name not in training:
+                yield ("arms", name, "window"), _UNTRAINED
+            if self.loop.cycles == 1 or arm.ranker.reference == "incumbent":
+                yield ("arms", name, "gate"), "its ranker is never retrained"
+                yield ("arms", name, "launch_if"), "its ranker is never retrained"
 
     def plugins(self) -> list[Plugin]:
         return [part for _, part in walk(self) if isinstance(part, Plugin)]
