@@ -1,0 +1,330 @@
+"""Recognising a log whose rows were kept or dropped according to their clicks.
+
+Each test looks for something that no honest log would show, whatever its users and however long its lists.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy import special, stats
+
+from simclick.catalog import Catalog
+from simclick.core.arrays import Floats, Ints, distinct, ratio, sum_by
+from simclick.estimators.click_models.prior import Prior
+from simclick.formats.logs.assemble import LogData
+from simclick.log import ClickLog, Counts, Pages, Period
+
+Spoiled = Literal["curve", "level", "order", "pages"]
+_EVERYTHING: frozenset[Spoiled] = frozenset({"curve", "level", "order", "pages"})
+_FEWEST = 20
+"""Fewer rows or pages than this are no evidence."""
+_Z = 4.0
+"""How many standard errors from an honest log the evidence must lie. Several sizes of window are tried."""
+_CHANCE = 1e-3
+_TOLERATED = 0.1
+"""A curve that the loss of clickless pages moves by a larger share is withheld."""
+_MOST_EXTRA_ROWS = 4
+"""Without page ids, a cut is looked for up to this many rows below the last click."""
+
+
+@dataclass(frozen=True, eq=False)
+class Filtering:
+    """How a log was filtered, and what can no longer be read from it."""
+
+    code: Literal["clicks_only", "sampled_non_clicks", "cut_at_last_click", "no_clickless_pages"]
+    cause: str
+    """A sentence that names the filter and gives the evidence."""
+    advice: str
+    """A sentence that says what to do next."""
+    spoils: frozenset[Spoiled]
+    """What must be withheld, even from ``corrected``: the examination ``curve``; the ``level`` of relevance; the
+    ``order`` of relevance within a query; whole ``pages``, and so click models that read them, and a twin."""
+    corrected: LogData | None = None
+    """The log to analyse instead, where there is a sound correction."""
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.advice}"
+
+
+def find_filter(data: LogData) -> Filtering | None:
+    """The filter that shows in a log, or in one of its segments; None if it looks complete."""
+    if found := _find(data):
+        return found
+    for segment, name in enumerate(data.log.segments if len(data.log.segments) > 1 else ()):
+        part = data.log.where(lambda rows: rows.segment == segment)  # noqa: B023 (it is called at once)
+        if len(part.counts) and (found := _find(replace(data, log=part))):
+            return replace(found, cause=f'In the segment "{name}": {found.cause}')
+    return None
+
+
+def _find(data: LogData) -> Filtering | None:
+    # In this order, since a log that fails one test may fail the later ones too.
+    if found := _clicks_only(data.log) or _sampled_non_clicks(data):
+        return found
+    pages = _PageShapes.of(data)
+    return _cut_pages(pages) or (None if data.has_pages else _cut_totals(data)) or _no_clickless_pages(pages, data)
+
+
+def _by_query(log: ClickLog, catalog: Catalog) -> tuple[Floats, Floats]:
+    """Impressions and clicks, each [queries, slots]. A query's later pages count as other queries."""
+    cells = log.counts
+    key = catalog.query[cells.pair].astype(np.int64) * (cells.page_number.max() + 1) + cells.page_number
+    queries, query = np.unique(key, return_inverse=True)
+    shape = len(queries), log.slots
+    rows, clicks = (
+        sum_by(query * log.slots + cells.slot, amount, shape[0] * shape[1]).reshape(shape)
+        for amount in (cells.impressions, cells.clicks)
+    )
+    return rows, clicks
+
+
+def _deepest(marks: Floats) -> Ints:
+    """[rows] The last rank with a mark, from 1; 0 if there is none."""
+    return np.asarray(((marks > 0) * np.arange(1, marks.shape[1] + 1, dtype=np.int16)).max(axis=1), int)
+
+
+@dataclass(frozen=True, eq=False)
+class _PageShapes:
+    """Where the clicks fell on each page. Every column is [pages], and ranks are from 1, with 0 for no click."""
+
+    query: Ints
+    length: Ints
+    clicks: Ints
+    first_click: Ints
+    last_click: Ints
+    weight: Floats
+
+    @staticmethod
+    def of(data: LogData) -> "_PageShapes":
+        """Without page ids, the rows of a query that was asked only once are still known to be one page."""
+        if data.has_pages:
+            pages = data.log.pages
+            query, shown, click = data.catalog.query[pages.pair.max(axis=1)], pages.shown, pages.click
+            weight = pages.weight
+        else:
+            rows, clicks = _by_query(data.log, data.catalog)
+            once = (rows.max(axis=1) == 1) & (rows.sum(axis=1) == _deepest(rows))
+            query, shown, click, weight = np.flatnonzero(once), rows[once] > 0, clicks[once] > 0, np.ones(once.sum())
+        first = (click.argmax(axis=1) + 1) * click.any(axis=1)
+        return _PageShapes(query, _deepest(shown), click.sum(axis=1), first, _deepest(click), weight)
+
+    def lengths_vary(self) -> bool:
+        """Whether pages differ in length for the same query or, where queries do not recur, at all."""
+        recurs = sum_by(self.query, self.weight, 0)[self.query] > 1
+        if self.weight @ recurs < 5 * _FEWEST:
+            return bool(np.average(self.length < self.length.max(), weights=self.weight) > 0.05)
+        longest = np.zeros(self.query.max() + 1, int)
+        np.maximum.at(longest, self.query, self.length)
+        return bool(np.average(self.length < longest[self.query], weights=self.weight * recurs) > 0.02)
+
+
+def _clicks_only(log: ClickLog) -> Filtering | None:
+    rows, clicks = log.counts.impressions.sum(), log.counts.clicks.sum()
+    if rows < _FEWEST / 2 or clicks < 0.98 * rows:
+        return None
+    return Filtering(
+        "clicks_only",
+        f"The log holds clicks alone: {clicks:,.0f} of its {rows:,.0f} rows are clicks.",
+        "Export the items that were shown and not clicked as well.",
+        _EVERYTHING,
+    )
+
+
+def _sampled_non_clicks(data: LogData) -> Filtering | None:
+    above_last = data.above_last
+    if (found := _share_from_totals(data) if above_last is None else _share_from_pages(above_last)) is None:
+        return None
+    share, steady = found
+    kept = f"about {share:.0%} of the other rows were kept"
+    if share < 0.02:
+        kept = "few of the other rows were kept (or each click were a second row)"
+    cause = f"Non-clicks were sampled: the ranks with fewer clicks have fewer rows, as if every click and {kept}."
+    if not steady or len(data.log.segments) > 1:  # Each segment may have a share of its own.
+        advice = "The share is too uncertain to correct for; export every row, or sample whole pages."
+        return Filtering("sampled_non_clicks", cause, advice, _EVERYTHING)
+    advice = "Clicks were thinned to the same share, which widens the intervals; export every row to do better."
+    return Filtering("sampled_non_clicks", cause, advice, frozenset({"level", "pages"}), _thinned(data, share))
+
+
+def _share_from_totals(data: LogData) -> tuple[float, bool] | None:
+    """The share s of non-clicks that was kept, and whether it is firm enough to correct with.
+
+    On N pages, a rank with c clicks keeps s N + (1 - s) c rows, so rows by rank lie on a line in clicks by rank.
+    Rows lost at random give a slope of 0, and advertisements a gentle one or no line at all.
+    """
+    rows, clicks = _by_query(data.log, data.catalog)
+    rows, clicks = rows[:, rows.any(axis=0)], clicks[:, rows.any(axis=0)]
+    # Each query is centred over the ranks that its list surely has. A rare query's deepest row is there by selection.
+    sure = np.arange(rows.shape[1]) < (_deepest(rows) - (rows.max(axis=1) < _FEWEST))[:, None]
+    mean_rows, mean_clicks = (ratio((each * sure).sum(axis=1), sure.sum(axis=1), 0) for each in (rows, clicks))
+    y, x = (((each - mean[:, None]) * sure).sum(axis=0) for each, mean in ((rows, mean_rows), (clicks, mean_clicks)))
+    variance = (mean_rows - mean_clicks) @ sure
+    x, y, variance = (each[variance >= _FEWEST] for each in (x, y, variance))
+    if len(x) < 3 or not x.any():
+        return None
+    slope, error = (x * y / variance).sum() / (x * x / variance).sum(), (x * x / variance).sum() ** -0.5
+    misfit = ((y - slope * x) ** 2 / variance).sum()
+    if not max(_Z * error, 1 / 3) < slope < 1 + 2 * error or stats.chi2.sf(misfit / slope, len(x) - 2) < _CHANCE:
+        return None
+    # Short lists can mimic the line. But they never have more rows at a rank than at the one above, as samples do.
+    if not (np.diff(rows) > 0).any():
+        noise = np.sqrt(2 * slope * (mean_rows - mean_clicks).clip(1))[:, None]
+        if (special.ndtr((slope * np.diff(clicks) - 0.5) / noise) * sure[:, 1:]).sum() > 2 or slope < 3 * _Z * error:
+            return None
+    return max(1 - slope, 0), error < 0.25 * (1 - slope)
+
+
+def _share_from_pages(above_last: Floats) -> tuple[float, bool] | None:
+    """The same from ``LogData.above_last``. A page surely had every rank above its last row, however short it was."""
+    used = (above_last.sum(axis=1) >= _FEWEST) & above_last[:, :2].any(axis=1)
+    clicked, unclicked, missing = above_last[used].T
+    if len(missing) < 2 or not missing[0]:
+        return None
+    by_chance, sampled = (_misfit(missing, missing + kept) for kept in (clicked + unclicked, unclicked))
+    steady = bool(stats.chi2.sf(sampled, len(missing) - 1) > _CHANCE)
+    # An uneven loss may be a quota of non-clicks for each page. Advertisements do not take a third of every rank.
+    heavy = (missing > 0.5 * unclicked).all() and stats.chi2.sf(by_chance, len(missing) - 1) < _CHANCE**2
+    if (steady and by_chance - sampled > 9) or heavy:
+        return unclicked.sum() / (unclicked + missing).sum(), steady and unclicked.sum() >= _FEWEST
+    return None
+
+
+def _misfit(missing: Floats, trials: Floats) -> float:
+    """Pearson's chi-square for one share of missing rows at all ranks."""
+    share = missing.sum() / trials.sum()
+    return float(ratio((missing - share * trials) ** 2, share * (1 - share) * trials, empty=0).sum())
+
+
+def _thinned(data: LogData, share: float) -> LogData:
+    """The log with only ``share`` of its clicks too, which makes it an even sample of the impressions.
+
+    Weighting up the non-clicks instead would overstate the evidence, and bias every pair that is rarely shown.
+    Clicks are taken at even steps through each rank and pair, which adds far less noise than a draw for each.
+    """
+    log = data.log
+    cells = Counts.join([period.counts for period in log.periods])
+    order = np.lexsort((cells.pair, cells.rank, cells.intervention, cells.segment))
+    clicks = np.empty(len(cells))
+    clicks[order] = np.diff(np.round(share * cells.clicks[order].cumsum()), prepend=0)
+    # A page that looks whole or short does so by chance, so its length is taken from its query.
+    query, deepest = data.catalog.query[cells.pair], np.zeros(len(data.catalog.queries), np.int32)
+    np.maximum.at(deepest, query, cells.rank)
+    rows = cells.impressions - cells.clicks + clicks
+    cells = replace(cells, impressions=rows, clicks=clicks, length=deepest[query], seen=None)
+    period = np.repeat(np.arange(len(log.periods)), [len(each.counts) for each in log.periods])
+    periods = [
+        Period(each.end, cells.take((period == at) & (rows > 0)).merged()) for at, each in enumerate(log.periods)
+    ]
+    return replace(data, log=replace(log.with_periods(periods), users=0), test=None, placements=None)
+
+
+def _cut(evidence: str) -> Filtering:
+    return Filtering(
+        "cut_at_last_click",
+        f"Pages were cut at or near their last click: {evidence}.",
+        "A row is then logged because of a click below it, so export every row that was served.",
+        _EVERYTHING,
+    )
+
+
+def _cut_pages(pages: _PageShapes) -> Filtering | None:
+    """Honest clicks are no likelier at the foot of a page than anywhere else on it. On a cut page they all are."""
+    if pages.weight @ (pages.clicks > 0) < _FEWEST or not pages.lengths_vary():
+        return None
+    # Pages that were left whole can hide the cut ones, so the short pages are also tried alone.
+    for tried in (pages.clicks > 0, (pages.clicks > 0) & (pages.length < pages.length.max())):
+        columns = [each[tried] for each in (pages.length, pages.clicks, pages.length - pages.last_click)]
+        example, group = distinct(columns)
+        (length, clicks, below), weight = (each[example] for each in columns), sum_by(group, pages.weight[tried], 0)
+        best = 0.5, ""
+        for foot in range(1, min(length.max(initial=0), 50)):
+            by_chance = 1 - special.comb(length - foot, clicks) / special.comb(length, clicks)
+            counted = weight * (by_chance < 1)
+            total, found, expected = counted.sum(), counted @ (below < foot), counted @ by_chance
+            if total >= _FEWEST / 2 and found - expected > _Z * np.sqrt(counted @ (by_chance * (1 - by_chance))):
+                rows = "row" if foot == 1 else f"{foot} rows"
+                evidence = (
+                    f"{found / total:.0%} of {total:,.0f} clicked pages that could show it have a click in their last "
+                    f"{rows}, where chance would give at most {expected / total:.0%}"
+                )
+                best = max(best, (round((found - expected) / (total - expected), 2), evidence), key=lambda b: b[0])
+        if best[1]:
+            return _cut(best[1])
+    return None
+
+
+def _cut_totals(data: LogData) -> Filtering | None:
+    """Without page ids, a query's rows at a rank less those at the next are its pages that end there.
+
+    If pages are cut m rows below the last click, that is never more than the clicks m ranks above. Nor is it much
+    less, since a click is the last one unless another follows.
+    """
+    rows, clicks = _by_query(data.log, data.catalog)
+    ends = -np.diff(rows, append=0)
+    if (ends < 0).any():
+        return None
+    inside = np.arange(1, data.log.slots + 1) < _deepest(rows)[:, None]
+    rate = ratio(clicks, rows[:, :1])
+    last_clicks = clicks * np.cumprod(np.c_[np.ones(len(rows)), 1 - rate[:, :0:-1]], axis=1)[:, ::-1]
+    for extra in range(min(_MOST_EXTRA_ROWS + 1, data.log.slots - 2)):
+        at, above = np.s_[:, extra + 1 :], np.s_[:, 1 : data.log.slots - extra]  # Clickless pages may end higher.
+        ended, most, least = (each * inside[at] for each in (ends[at], clicks[above], last_clicks[above]))
+        found, expected = ended.sum(axis=0), least.sum(axis=0)
+        if found.sum() >= 5 * _FEWEST and (ended <= most).all() and (found >= expected - 3 * np.sqrt(expected)).all():
+            where = "at that rank" if extra == 0 else f"{extra} above"
+            return _cut(f"for every query, the pages that end at a rank match its clicks {where}")
+    return None
+
+
+def _no_clickless_pages(pages: _PageShapes, data: LogData) -> Filtering | None:
+    """Users who nearly always click do so early. Some of those who pass all but the foot of a page pass that too."""
+    tried = pages.length > 1
+    length, first, weight = pages.length[tried], pages.first_click[tried], pages.weight[tried]
+    # Each page is cut into blocks from its foot, which is block 0. Clickless pages come after that.
+    block = np.where(first > 0, (length - first) // np.maximum(length // 4, 1), -1)
+    stopped = sum_by(block + 1, weight, 4)[:4]
+    clickless, at_foot = stopped[0], stopped[:2].sum()
+    reached = np.array([weight @ ((block <= each) & (length > each)) for each in (1, 2)])
+    chance = max(0.5, *ratio(stopped[2:], reached, empty=0))  # The foot attracts no more than the two blocks above.
+    if clickless > 0.05 * at_foot * (1 - chance) or stats.binom.cdf(clickless, round(at_foot), 1 - chance) > _CHANCE:
+        return None
+    cause = (
+        f"Pages without a click are missing: of {at_foot:,.0f} pages with no click above their foot, "
+        f"{at_foot - clickless:,.0f} have one there."
+    )
+    distortion = _curve_distortion(data.log.pages) if data.has_pages else np.inf
+    if distortion <= _TOLERATED:
+        advice = "Every click rate is then too high, though the curve barely moves; export the clickless pages as well."
+        return Filtering("no_clickless_pages", cause, advice, frozenset({"level", "pages"}))
+    size = f"is off by about {distortion:.0%}" if data.has_pages else "may be off"
+    advice = f"Every click rate is then too high, and a curve {size}; export the clickless pages as well."
+    return Filtering("no_clickless_pages", cause, advice, _EVERYTHING)
+
+
+def _curve_distortion(pages: Pages) -> float:
+    """By what share the loss of clickless pages moves a position-based curve, at the rank where it moves most.
+
+    A poor order is dropped more often than a good one, which matters where orders differ widely in their appeal.
+    So the curve is fitted twice, once with each page weighted up by its fitted chance of any click.
+    """
+    randomised = pages.intervention > 0
+    pages = pages.take(randomised) if pages.weight @ randomised >= 25 * _FEWEST else pages
+    example, ranking = distinct(list(pages.pair.T))
+    pair, weight = pages.pair[example] + 1, sum_by(ranking, pages.weight, 0)  # Pair 0 is an empty slot.
+    clicks = pages.weight[:, None] * pages.click
+    by_pair, by_rank = sum_by(pages.pair.ravel() + 1, clicks.ravel(), 0), clicks.sum(axis=0)
+    curves = []
+    for restore in (False, True):
+        examination, served = np.ones(pair.shape[1]), weight
+        for _ in range(30):
+            seen = (pair > 0) * examination
+            examined = sum_by(pair.ravel(), (served[:, None] * seen).ravel(), 0)
+            if restore:
+                chance = (seen * Prior.learned(by_pair, examined).shrink(by_pair, examined)[pair]).clip(0, 1)
+                served = weight / (1 - (1 - chance).prod(axis=1)).clip(1e-4)
+                examined = sum_by(pair.ravel(), (served[:, None] * seen).ravel(), 0)
+            examination = ratio(by_rank, served @ ratio(by_pair, examined, empty=0)[pair], empty=0)
+            examination /= examination.max()
+        curves.append(ratio(examination, examination[0], empty=1))
+    return float(np.abs(ratio(*curves, empty=1) - 1)[by_rank >= _FEWEST].max(initial=0))
