@@ -52,8 +52,10 @@ def test_the_gap_closed_is_the_gain_over_the_oracles_unless_noise_hides_it(plain
     same = plain.cycles.with_columns(pl.col("ndcg").mean().over("arm", "cycle"))
     sure = Results(plain.manifest, plain.tables | {"cycles": same})
     assert charts(sure)["quality"].gap_closed()["naive"] == approx(share)
-    noisy = same.with_columns(pl.col("ndcg") + 0.05 * (pl.col("replicate") - 1.5))
-    assert charts(Results(plain.manifest, plain.tables | {"cycles": noisy}))["quality"].gap_closed() == {}
+    luck = 0.05 * (pl.col("replicate") - 1.5)
+    for noise, closed in ((luck, approx(share)), (luck * (pl.col("arm") == "naive"), None)):
+        noisy = Results(plain.manifest, plain.tables | {"cycles": same.with_columns(pl.col("ndcg") + noise)})
+        assert charts(noisy)["quality"].gap_closed().get("naive") == closed
 
 
 def test_the_lorenz_curves_enclose_the_gini_written_beside_them(plain):

@@ -12,7 +12,7 @@ from simclick.results.summary import held_out_first, last_cycle, metric_title
 _LEAST_GAP = 0.005
 """Below this much nDCG between incumbent and oracle, a share of the gap says nothing."""
 _MOST_MARGIN = 0.25
-"""Nor does it when an arm's margin is more than this share of the gap."""
+"""Nor does it when the margin of an arm's gain is more than this share of the gap."""
 _MOST_FINDINGS = 8
 _MOST_ROWS = 20
 
@@ -91,13 +91,13 @@ class Quality(Chart[Results]):
         last, references = self._last(), self.results.references
         if any(references.get(role) not in last for role in ("incumbent", "oracle")):
             return {}
-        start, best = last[references["incumbent"]][0], last[references["oracle"]][0]
-        if best - start < _LEAST_GAP:
+        # Paired with the incumbent, since what the world adds to every arm is no noise in a gain.
+        gains = self.results.differences([self._leading], references["incumbent"]).data
+        gap = gains.filter(arm=references["oracle"])["mean"].item()
+        own = gains.filter(pl.col("arm") != references["oracle"]).drop_nulls("mean")
+        if gap < _LEAST_GAP or (own["high"] - own["mean"] > _MOST_MARGIN * gap).any():
             return {}
-        own = [arm for arm in last if arm not in references.values()]
-        if any((last[arm][1] or 0) > _MOST_MARGIN * (best - start) for arm in own):
-            return {}
-        return {arm: (last[arm][0] - start) / (best - start) for arm in own}
+        return dict(own.select("arm", pl.col("mean") / gap).rows())
 
     def findings(self) -> list[str]:
         closed, names, sentences = self.gap_closed(), series.arm_names(self.results), []
