@@ -78,20 +78,24 @@ class Truth:
         tastes = self.world.tastes
         return self.world.gain is not None and not (tastes is not None and tastes.reorder)
 
-    def relevance(self, pairs: Ints, request: Ints | slice = slice(None)) -> Floats:
+    def relevance(self, pairs: Ints, request: Ints | None = None) -> Floats:
         """True relevance: P(click | examined), times P(satisfied | click) for users who stop when satisfied.
 
         Args:
             pairs: [requests] or [requests, ranks]. An empty slot has relevance 0.
-            request: The request of each row of `pairs`, if they are not all the requests in order.
+            request: The request of each row of `pairs`, in ascending order, if there is not one row for each.
         """
-        user, values = self.user[request], np.zeros(pairs.shape)
-        for segment, _ in self._segments:
-            here = self.segment[request] == segment if len(self._segments) > 1 else slice(None)
-            values[here] = self.surfaces[segment].relevance(self.world, pairs[here].T, user[here]).T
-        return values * (pairs >= 0)
+        request = np.arange(len(self)) if request is None else request
+        if len(pairs) != len(request):
+            raise ValueError(f"the pairs have shape {pairs.shape}, but there are {len(request)} requests")
+        values = np.empty(pairs.shape)
+        for segment, own in self._segments:
+            rows = slice(*np.searchsorted(request, [own.start, own.stop]))
+            values[rows] = self.surfaces[segment].relevance(self.world, pairs[rows].T, self.user[request[rows]]).T
+        values[pairs < 0] = 0
+        return values
 
-    def gain(self, pairs: Ints, request: Ints | slice = slice(None)) -> Floats:
+    def gain(self, pairs: Ints, request: Ints | None = None) -> Floats:
         """As `relevance`, but the gain in DCG: by default 2^grade - 1 where `graded`, and else true relevance."""
         if self.world.gain is None or not self.graded:
             return self.relevance(pairs, request)

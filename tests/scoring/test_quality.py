@@ -104,9 +104,15 @@ def test_where_users_look_lower_first_regret_is_clicks_lost_and_no_order_beats_t
     worlds = {
         str(order): {"type": "explicit", "queries": {"q": dict(zip("ABC", order, strict=True))}} for order in orders
     }
-    keys = {"behaviour": behaviour, "page": {"size": 3}, "metrics": ["mrr@1"], "sweep": {"world": worlds}}
+    keys = {"behaviour": behaviour, "page": {"size": 3}, "sweep": {"world": worlds}}
     cycles = simclick.run(ONCE | keys | {"arms": {"fixed": "incumbent"}, "loop": {"cycles": 2}}).cycles.filter(cycle=2)
     fixed, oracle = cycles.filter(arm="fixed"), cycles.filter(arm="oracle")
     assert fixed["regret"].to_list() == approx([max(clicks) - each for each in clicks])
     assert [ndcg == approx(1) for ndcg in fixed["ndcg"]] == [each == max(clicks) for each in clicks]
-    assert oracle.select("regret", "ndcg", "mrr@1").rows() == [approx((0, 1, 1))] * len(orders)
+    assert oracle.select("regret", "ndcg").rows() == [approx((0, 1))] * len(orders)
+
+
+def test_rank_one_is_the_slot_that_users_look_at_most():
+    world = {"type": "explicit", "queries": {"q": {"A": 0.2, "B": 0.8, "C": 0.5}}}
+    row = measured(world=world, behaviour={"examination": [0.5, 1], "type": "pbm"}, page={"size": 2}, metrics=["dcg@3"])
+    assert row["dcg@3"] == approx(0.8 + 0.2 / log2(3) + 0.5 / 2)
