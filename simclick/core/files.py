@@ -115,7 +115,12 @@ def to_csv(table: pl.DataFrame) -> str:
 def from_csv(path: Path, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """The inverse of ``to_csv``."""
     table = pl.read_csv(path.read_bytes(), schema=schema)
-    return table.with_columns(pl.col(pl.String).str.replace(f"^'({_FORMULA})", "$1"))
+    return table.with_columns(without_guard(pl.col(pl.String)))
+
+
+def without_guard(text: pl.Expr) -> pl.Expr:
+    """Text as it was before ``to_csv`` put an apostrophe in front."""
+    return text.str.replace(f"^'({_FORMULA})", "$1")
 
 
 def safe_name(name: str) -> str:

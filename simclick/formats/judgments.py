@@ -3,10 +3,13 @@
 import re
 from pathlib import Path
 
-from simclick.formats.labels import Labels, labels_from_rows
+import polars as pl
+
+from simclick.core.files import without_guard
+from simclick.formats.labels import Labels, counted, labels_from_rows, two_texts
 from simclick.formats.table import LINE, SPACES, InputTable
-from simclick.formats.table_layout import find_header, find_rows, unrecognised
-from simclick.formats.text import quote
+from simclick.formats.table_layout import NUMBER, find_header, find_rows, unrecognised
+from simclick.formats.text import check_length, quote
 
 # Each list is in order of preference. Ids come before texts, since run files hold ids.
 QUERY_NAMES = (
@@ -23,7 +26,6 @@ GRADE_NAMES = (
 )
 _NAMES = {"query": QUERY_NAMES, "item": ITEM_NAMES, "grade": GRADE_NAMES}
 
-NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 ITERATION = r"[Qq]?\d+(?:\.\d+)?"
 """The unused second column of TREC files."""
 _NO_GRADE = ("na", "n/a", "nan", "null", "none")
@@ -31,9 +33,16 @@ _NO_GRADE = ("na", "n/a", "nan", "null", "none")
 
 def read_judgments(path: Path) -> Labels:
     """Read qrels (``query 0 item grade``), or query, item and grade columns with or without a header."""
+    check_length(path)
     table, columns, notes = _layout(path)
-    rows = table.read(columns)
+    rows = unguarded(table, table.read(columns))
+    unrated = rows["item"].is_null() & rows["grade"].is_null() & any(table.header)  # As Quepid lists its queries.
+    if unrated.any():
+        notes.append(f"Left out {counted(int(unrated.sum()), 'row')} with neither an item nor a grade, as unrated.")
+        rows = rows.filter(~unrated)
     table.require(rows, "query", "item")
+    if "text" in columns:
+        notes += two_texts(rows.select(id="query", text="text"), "read each as one query")
     if "iteration" in columns:
         shifted = ~rows["iteration"].str.contains(f"^{ITERATION}$")
         table.refuse(rows, "iteration", shifted, 'is not 0 or Q0; a qrels row is "query 0 item grade"')
@@ -42,6 +51,11 @@ def read_judgments(path: Path) -> Labels:
     grade = table.numbers(rows, "grade").to_numpy()
     query, item = rows["query"].to_list(), rows["item"].to_list()
     return labels_from_rows(path, rows[LINE].to_numpy(), query, item, grade, notes=notes)
+
+
+def unguarded(table: InputTable, rows: pl.DataFrame) -> pl.DataFrame:
+    """The ids without the apostrophe that an exported table has before text that a spreadsheet would run."""
+    return rows.with_columns(without_guard(pl.col("query", "item"))) if any(table.header) else rows
 
 
 def _layout(path: Path) -> tuple[InputTable, dict[str, int], list[str]]:
@@ -54,6 +68,9 @@ def _layout(path: Path) -> tuple[InputTable, dict[str, int], list[str]]:
             if others:
                 unused = " or ".join(quote(table.header[at]) for at in others)
                 notes.append(f"Took the {role} from column {quote(table.header[chosen])}, not {unused}.")
+        text = table.find(QUERY_NAMES[QUERY_NAMES.index("query") :])
+        if text is not None and text != columns["query"]:
+            columns["text"] = text
         return table, columns, notes
 
     # "iphone 12<tab>A<tab>3" could pass for qrels, so an unusual iteration is tried last.

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from simclick.core.arrays import Floats, Ints
 from simclick.errors import InputError
-from simclick.formats.text import quote
+from simclick.formats.text import quote, quote_some
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,18 @@ class Labels:
 def counted(count: int, noun: str) -> str:
     """``1 row``, ``1,200 rows``."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def two_texts(queries: pl.DataFrame, outcome: str) -> list[str]:
+    """A note, if any query's ``id`` goes with more than one ``text``."""
+    torn = queries.drop_nulls().unique(maintain_order=True).filter(pl.col("id").is_duplicated())
+    if not torn.height:
+        return []
+    name = torn["id"][0]
+    example = f"{quote(name)} with {quote_some(torn.filter(id=name)['text'].to_list(), 2)}"
+    return [
+        f"Found {counted(torn['id'].n_unique(), 'query id')} with two or more texts, such as {example}, and {outcome}."
+    ]
 
 
 def labels_from_rows(

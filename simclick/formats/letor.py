@@ -14,7 +14,7 @@ import numpy as np
 from simclick.errors import InputError
 from simclick.formats.labels import Labels, counted, labels_from_rows
 from simclick.formats.letor_features import FeatureBlocks, check_size
-from simclick.formats.text import blocks, numbered_lines, quote
+from simclick.formats.text import blocks, check_length, numbered_lines, quote
 
 REPEATED_IDS = 0.05
 """The largest share of rows that may repeat a comment within a query, if comments are to be ids."""
@@ -80,6 +80,7 @@ def letor_files(path: Path) -> list[Path]:
 
 
 def _read_rows(path: Path) -> _LetorRows:
+    check_length(path)
     rows = _LetorRows(path, FeatureBlocks(path))
     for first, lines in blocks(path):
         features = []

@@ -11,12 +11,13 @@ import polars as pl
 
 from simclick.errors import InputError
 from simclick.formats.table import LINE, InputTable
-from simclick.formats.text import MAX_LINE, blocks, quote
+from simclick.formats.text import MAX_LINE, check_count, chunks, quote
 
 BATCH = 500_000
 """Rows of a frame or a Parquet file that are converted at once."""
 MAX_DEPTH = 100
 """Levels of nesting in one JSON object."""
+ONE_EACH = "that layout is not read: give one row for each shown item, with its rank and whether it was clicked"
 
 _GAP = re.compile(r"(?:[\s,\[\]]+|(?:#|//).*)*+")
 """What may lie between objects: an array's brackets and commas, and comment lines."""
@@ -27,8 +28,8 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambd
 def json_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its first line, and its numbers as text. They may also be the elements of one array."""
     text, line = "", 1
-    for _, lines in blocks(path):
-        text, done = text + "\n".join(lines) + "\n", 0
+    for _, more in chunks(path):
+        text, done = text + more, 0
         while (start := _gap_end(text, done)) < len(text):
             try:
                 record, end = _DECODER.raw_decode(text, start)
@@ -40,14 +41,18 @@ def json_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             line, done = line + text.count("\n", done, end), end
         line, text = line + text.count("\n", done, start), text[start:]
         if len(text) > MAX_LINE:
-            break
+            raise InputError(
+                f"{path}:{line}: no JSON object ends within {MAX_LINE:,} characters of here; give one for each shown "
+                "item, on a line of its own or in one array"
+            )
     if text:
         start_of_it = quote(text.partition("\n")[0])
         raise InputError(f"{path}:{line}: {start_of_it} is not one whole JSON object; mend or delete that record")
 
 
-def is_json(top: str) -> bool:
+def is_json(path: Path) -> bool:
     """Whether the top of a file opens an object."""
+    _, top = next(chunks(path, 65_536), (1, ""))
     return bool(re.match(r'\{\s*["}]', top[_gap_end(top, 0) :]))
 
 
@@ -70,15 +75,21 @@ def flattened(record: dict[str, Any], depth: int = 0) -> dict[str, Any]:
     return flat
 
 
+@dataclass(frozen=True, eq=False)
 class JsonTable(InputTable):
     """An object on each line. A key that a line lacks is a blank cell."""
+
+    list_keys: list[str]
+
+    def lists(self) -> list[str]:
+        return self.list_keys
 
     @staticmethod
     def open(path: Path) -> "JsonTable":
         keys: dict[str, Any] = {}
         for _, record in json_objects(path):
             keys |= flattened(record)
-        return JsonTable(path, ",", tuple(keys), 1)
+        return JsonTable(path, ",", tuple(keys), 1, [key for key in keys if isinstance(keys[key], list)])
 
     def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         keys = [self.header[at] for at in columns.values()]
@@ -90,7 +101,7 @@ class JsonTable(InputTable):
                 if isinstance(cell, bool):
                     cells[at] = str(cell)
                 elif isinstance(cell, list | dict):
-                    raise InputError(f"{self.path}:{line}: {quote(keys[at])} is a list; {_ONE_EACH}")
+                    raise InputError(f"{self.path}:{line}: {quote(keys[at])} is a list; {ONE_EACH}")
             rows.append([*cells, line])
             if len(rows) == 50_000:
                 yield text_frame(self.path, rows, schema)
@@ -101,7 +112,7 @@ class JsonTable(InputTable):
 def text_frame(path: Path, rows: list[list[Any]], schema: pl.Schema) -> pl.DataFrame:
     """Rows of values from a JSON file."""
     try:
-        return pl.DataFrame(rows, schema, orient="row")
+        return pl.DataFrame(map(_plain, pl.DataFrame(rows, schema, orient="row")))
     except (UnicodeEncodeError, pl.exceptions.PolarsError):
         raise InputError(f"{path}: an escape such as \\ud83d is half a character; mend it") from None
 
@@ -111,6 +122,10 @@ class FrameTable(InputTable):
     """A polars or pandas frame, or a Parquet file. Its "lines" are its rows, from 1."""
 
     data: Any
+
+    def lists(self) -> list[str]:
+        types = self.data.collect_schema() if isinstance(self.data, pl.LazyFrame) else {}
+        return [name for name, dtype in types.items() if dtype.is_nested()]
 
     @staticmethod
     def of(data: Any, name: str = "frame") -> "FrameTable":
@@ -135,20 +150,18 @@ class FrameTable(InputTable):
             whole = self.data.select(pl.nth(at).alias(name) for name, at in columns.items())
         else:
             whole = pl.LazyFrame({name: _from_pandas(self.data.iloc[:, at]) for name, at in columns.items()})
-        for name, kind in whole.collect_schema().items():
-            if kind.is_nested() or kind == pl.Object:
-                raise InputError(f"{self.path}: {quote(self.header[columns[name]])} holds lists; {_ONE_EACH}")
+        for name, dtype in whole.collect_schema().items():
+            if dtype.is_nested() or dtype == pl.Object:
+                raise InputError(f"{self.path}: {quote(self.header[columns[name]])} holds lists; {ONE_EACH}")
         try:
             # A query of the user's may give its rows in another order each time that it is run.
             whole = whole if self.path.is_file() else whole.collect().lazy()
-            for start in range(0, whole.select(pl.len()).collect().item(), BATCH):
+            check_count(self.path, height := whole.select(pl.len()).collect().item(), "rows")
+            for start in range(0, height, BATCH):
                 rows = whole.slice(start, BATCH).collect()
                 yield rows.with_columns(_plain(column) for column in rows).with_row_index(LINE, start + 1)
         except pl.exceptions.PolarsError as error:
             raise InputError(f"{self.path}: cannot be read ({quote(str(error))}); write it again") from None
-
-
-_ONE_EACH = "give one row for each shown item"
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -170,4 +183,6 @@ def _plain(column: pl.Series) -> pl.Series:
         return column.bin.encode("hex")
     if isinstance(column.dtype, pl.Duration):
         return column.dt.total_microseconds() / 1e6
-    return column if column.dtype.is_integer() else column.cast(pl.String)
+    if column.dtype.is_integer():
+        return column
+    return column.cast(pl.String).str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)

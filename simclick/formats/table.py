@@ -40,6 +40,10 @@ class InputTable(ABC):
     first_line: int
     """Where the rows begin."""
 
+    def lists(self) -> list[str]:
+        """The columns that hold lists or records."""
+        return []
+
     @abstractmethod
     def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         """`batches`, before they are tidied."""
@@ -51,7 +55,7 @@ class InputTable(ABC):
         A table with no other row is an error.
         """
         found = False
-        for rows in map(trimmed, self.cells(columns)):
+        for rows in map(_trimmed, self.cells(columns)):
             if any(self.header) and all(rows.schema[name] == pl.String for name in columns):
                 is_header = (pl.col(name).eq_missing(self.header[at]) for name, at in columns.items())
                 rows = rows.filter(~pl.all_horizontal(is_header))
@@ -119,10 +123,9 @@ class InputTable(ABC):
             raise InputError(f"{self.path}:{line}: {name} {quote(cell)} {cause}")
 
 
-def trimmed(rows: pl.DataFrame) -> pl.DataFrame:
-    """No padding and no empty rows. A no-break space looks like any other, so it must not make a second id."""
-    text = pl.col(pl.String).str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
-    rows = rows.with_columns(text.str.strip_chars().replace("", None))
+def _trimmed(rows: pl.DataFrame) -> pl.DataFrame:
+    """No padding and no empty rows."""
+    rows = rows.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
     return rows.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
 
 
@@ -132,6 +135,10 @@ class DelimitedTable(InputTable):
     def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         width = len(self.header)
         for rows in split_rows(self.path, blocks(self.path), self.separator, self.first_line):
+            if self.separator == "\t" and not any(self.header):  # TREC files with tabs and with spaces get joined.
+                spaced = pl.col("text").str.strip_chars().str.replace_all(" +", CELL_END)
+                fits = ~pl.col("text").str.contains(CELL_END) & (spaced.str.count_matches(CELL_END) == width - 1)
+                rows = rows.with_columns(text=pl.when(fits).then(spaced).otherwise("text"))
             cells = rows["text"].str.splitn(CELL_END, width + 1).struct
             if (extra := cells[width].str.contains(r"[^\s\x00]")).any():
                 line, text = rows.filter(extra).row(0)
@@ -169,13 +176,14 @@ def split_rows(
             before, done = start + reader.line_num, len(texts)
             try:
                 texts.extend(map(CELL_END.join, islice(reader, len(block))))
-                break
             except csv.Error as error:
                 faulty = before + sum(1 + text.count("\n") for text in texts[done:])
                 if start + reader.line_num > faulty + 1 or "expected after" not in str(error):
                     yield _numbered(path, texts, line)
                     raise _open_quote(path, faulty) from None
                 texts.append(CELL_END.join(_as_typed(block[faulty - first], separator)))
+            if len(texts) == done:
+                break
         if not texts:
             return
         yield _numbered(path, texts, line)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import dropwhile, islice
+from operator import ge
 from pathlib import Path
 
 from simclick.errors import InputError
@@ -15,6 +16,7 @@ SEPARATORS = ("\t", ";", "|", ",", SPACES)
 TOP_LINES = 200
 """Lines, from the first with any text, in which the layout is looked for."""
 MAX_COLUMNS = 20_000
+NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 
 
 def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> DelimitedTable | None:
@@ -28,6 +30,11 @@ def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> Delimited
                 if 2 * below.count(len(cells)) < len(below):
                     continue
             if is_header([plain_name(cell) for cell in cells]):
+                shapes = {_shape(row) for _, row in rows[at + 1 :]}
+                if early := next((above for above, row in rows[:at] if _is_data(row, shapes)), None):
+                    raise InputError(
+                        f"{path}:{early}: this looks like a row, but the header is on line {line}; put the header first"
+                    )
                 return _table(path, separator, cells, line + "".join(cells).count("\n") + 1)
     return None
 
@@ -36,10 +43,12 @@ def find_rows(path: Path, is_row: Callable[[list[str]], bool]) -> tuple[Delimite
     """A table with no header, and the positions of its columns that are not empty.
 
     The first row and at least half of those near it must pass ``is_row``, which sees those columns.
-    Only comments and one-cell titles may come before, so a faulty first row is never skipped.
+    Only comments and one-cell titles may come before, so a row that is faulty, or has another separator, is never
+    skipped.
     """
     best, most = None, 0
-    for separator, rows in _top_rows(path).items():
+    readings = _top_rows(path)
+    for separator, rows in readings.items():
         passed = [is_row([cell for cell in cells if cell]) for _, cells in rows]
         body = [at for at, (_, cells) in enumerate(rows) if passed[at] or not _is_remark(cells)]
         if sum(passed) <= most or 2 * sum(passed) < len(body):
@@ -47,6 +56,9 @@ def find_rows(path: Path, is_row: Callable[[list[str]], bool]) -> tuple[Delimite
         model = rows[passed.index(True)][1]
         filled = [at for at, cell in enumerate(model) if cell]
         line, first = rows[body[0]]
+        titles = (cells for others in readings.values() for above, cells in others if above < line)
+        if any(_is_data(cells, {_shape(model)}) for cells in titles):
+            continue
         if passed[body[0]] or [at for at, cell in enumerate(first) if cell] == filled[:-1]:  # A blank end.
             best, most = (_table(path, separator, [""] * (filled[-1] + 1), line), filled), sum(passed)
     return best
@@ -88,6 +100,18 @@ def _table(path: Path, separator: str, header: list[str], first_line: int) -> De
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{path}: the table has over {MAX_COLUMNS:,} columns; delete those not needed")
     return DelimitedTable(path, separator, tuple(header), first_line)
+
+
+def _shape(cells: list[str]) -> tuple[bool, ...]:
+    """Which of the cells that are filled hold numbers."""
+    return tuple(bool(re.fullmatch(NUMBER, cell)) for cell in cells if cell)
+
+
+def _is_data(cells: list[str], shapes: set[tuple[bool, ...]]) -> bool:
+    """Whether a row has as many cells as some row of data, and numbers wherever that has them."""
+    own = _shape(cells)
+    alike = (shape for shape in shapes if len(shape) == len(own) and any(shape))
+    return not _is_remark(cells) and any(all(map(ge, own, shape)) for shape in alike)
 
 
 def _is_remark(cells: list[str]) -> bool:

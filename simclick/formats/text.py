@@ -4,40 +4,92 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from simclick.errors import InputError
 
 MAX_LINE = 1_000_000
 """Characters in one line."""
+MAX_ROWS = 100_000_000
+"""Lines in a file, and shown items in a log. So many take about 12 GB."""
+MAX_PACKING = 100
+"""How many times its size a gzip file may unpack to, beyond `ALWAYS_UNPACKED` bytes. Real logs pack 5 to 30 times."""
+ALWAYS_UNPACKED = 200_000_000
 BLOCK = 4_000_000
 """Characters read at once."""
 
-_NOT_TEXT = "not UTF-8 text; save the file as plain text or CSV with the UTF-8 encoding"
 
-
-def blocks(path: Path, size: int | None = None) -> Iterator[tuple[int, list[str]]]:
-    """Yield the number of a block's first line, and its lines without their ends. Gzip is unpacked."""
-    first = 1
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
     try:
         # Readers look at the top of a file and then start again, which would lose rows of a pipe.
         if path.exists() and not path.is_file():
-            kind = "a folder" if path.is_dir() else "a pipe or a device"
-            raise InputError(f"{path}: this is {kind}; give the path of a file")
+            what = "a folder" if path.is_dir() else "a pipe or a device"
+            raise InputError(f"{path}: this is {what}; give the path of a file")
         with path.open("rb") as raw:
-            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-            # Bad bytes are let through here so that the error can name their line.
-            with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape") as file:
-                while text := file.read(size or BLOCK):
-                    lines = _split(path, first, text + file.readline(MAX_LINE + 1))
-                    yield first, lines
-                    first += len(lines)
+            yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
     except FileNotFoundError:
         raise InputError(f"{path}: no such file; check the path") from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(f"{path}: the gzip data is cut short or damaged; copy or pack it again") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; give the path of a readable file") from None
+
+
+def check_length(path: Path, most: int | None = None, mark: bytes = b"\n", noun: str = "lines") -> None:
+    """Count the lines, or other marks, without keeping them: too long a file is refused before memory is spent."""
+    with _opened(path) as file:
+        count, most_bytes = 0, max(ALWAYS_UNPACKED, MAX_PACKING * path.stat().st_size)
+        while data := file.read(BLOCK):
+            check_count(path, count := count + data.count(mark), noun, most)
+            if file.tell() > most_bytes:
+                raise InputError(
+                    f"{path}: it unpacks to over {MAX_PACKING} times its size, which is the limit; check whether "
+                    "its rows repeat by mistake, or unpack it first"
+                )
+
+
+def check_count(source: Path | str, count: int, noun: str, most: int | None = None) -> None:
+    if count > (most := most or MAX_ROWS):
+        raise InputError(
+            f"{source}: there are over {most:,} {noun}, which is the limit; keep a shorter time, or a sample of "
+            "the queries"
+        )
+
+
+def chunks(path: Path, size: int | None = None) -> Iterator[tuple[int, str]]:
+    """Yield the text in pieces, each with the number of its first line. Only a very long line is cut."""
+    first = 1
+    # Bad bytes are let through here so that the error can name their line.
+    with _opened(path) as stream, io.TextIOWrapper(stream, encoding="utf-8", errors="surrogateescape") as file:
+        while text := file.read(size or BLOCK):
+            text += file.readline(MAX_LINE + 1)
+            bad = text.find("\0")
+            try:
+                text.encode()
+            except UnicodeEncodeError as error:
+                bad = error.start
+            if bad >= 0:
+                line = first + text.count("\n", 0, bad)
+                raise InputError(
+                    f"{path}:{line}: not UTF-8 text; save the file as plain text or CSV with the UTF-8 encoding"
+                )
+            # Neither shows, so neither may make a second id. Joined files have a byte order mark in the middle.
+            yield first, text.replace("\N{BYTE ORDER MARK}", "").replace("\N{NO-BREAK SPACE}", " ")
+            first += text.count("\n")
+
+
+def blocks(path: Path, size: int | None = None) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number of a block's first line, and its lines without their ends. Gzip is unpacked."""
+    for first, text in chunks(path, size):
+        lines = text.removesuffix("\n").split("\n")
+        if len(longest := max(lines, key=len)) > MAX_LINE:
+            raise InputError(
+                f"{path}:{first + lines.index(longest)}: the line has over {MAX_LINE:,} characters; "
+                "put each row on a line of its own"
+            )
+        yield first, lines
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -55,23 +107,3 @@ def quote(text: str) -> str:
 def quote_some(texts: Sequence[str], most: int = 8) -> str:
     """``"a", "b" and 3 more``."""
     return ", ".join(map(quote, texts[:most])) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
-
-
-def _split(path: Path, first: int, text: str) -> list[str]:
-    bad = text.find("\0")
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        bad = error.start
-    if bad >= 0:
-        line = first + text.count("\n", 0, bad)
-        raise InputError(f"{path}:{line}: {_NOT_TEXT}")
-    lines = text.split("\n")
-    if not lines[-1]:
-        lines.pop()
-    if len(longest := max(lines, key=len)) > MAX_LINE:
-        raise InputError(
-            f"{path}:{first + lines.index(longest)}: the line has over {MAX_LINE:,} characters; "
-            "put each row on a line of its own"
-        )
-    return lines

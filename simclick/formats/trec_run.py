@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.judgments import ITEM_NAMES, NUMBER, QUERY_NAMES
+from simclick.formats.judgments import ITEM_NAMES, QUERY_NAMES, unguarded
 from simclick.formats.table import LINE, InputTable
-from simclick.formats.table_layout import find_header, find_rows, unrecognised
-from simclick.formats.text import quote
+from simclick.formats.table_layout import NUMBER, find_header, find_rows, unrecognised
+from simclick.formats.text import check_length, quote
 
 _NAMES = {"query": QUERY_NAMES, "item": ITEM_NAMES, "score": ("score", "sim", "similarity")}
 
@@ -20,8 +20,9 @@ def read_run(path: Path) -> dict[str, list[str]]:
     As in trec_eval, the rank column is ignored: the higher score comes first, and then the item whose
     id sorts last as text.
     """
+    check_length(path)
     table, columns = _layout(path)
-    rows = table.read(columns)
+    rows = unguarded(table, table.read(columns))
     table.require(rows, *columns)
     rows = rows.with_columns(table.numbers(rows, "score"))
     repeats = rows.filter(~pl.struct("query", "item").is_first_distinct())

@@ -83,5 +83,5 @@ def test_ubi_in_which_nothing_matches_is_refused(write, records, message):
 
 def test_the_public_ubi_file_accounts_for_its_unmatched_events(public_data):
     notes = read_log(public_data / "ubi/ubi_queries_events.ndjson").notes
-    assert "Left out 946 events with no matching query." in notes
+    assert "Left out 98 events with no matching query." in notes
     assert "Built 200 pages from impression events, for want of a hit list." in notes

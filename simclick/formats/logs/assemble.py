@@ -10,9 +10,10 @@ from simclick.catalog import Catalog
 from simclick.core.arrays import Floats, distinct, ratio
 from simclick.core.randomness import RandomKey
 from simclick.errors import InputError
-from simclick.formats.logs.ids import check_items, without_placeholders
+from simclick.formats.logs.ids import check_items, drop_padding, without_placeholders
 from simclick.formats.logs.pages import (
     above_last,
+    close_gaps,
     counts_of,
     describe_pages,
     number_pages,
@@ -73,8 +74,10 @@ def assemble(parts: Sequence[ShownItems], depth: int) -> LogData:
     for part in parts:
         _cut(part, depth)
         number_pages(part)
+        drop_padding(part)
         check_items(part)
         if "page" in part.rows.columns:
+            close_gaps(part)
             pages = part.rows["page"][-1] + 1
             _cut(part, max(20_000_000, _MOST_PADDING * part.rows.height) // pages)
         settle_times(part)

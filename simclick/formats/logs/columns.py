@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from simclick.errors import InputError, suggest
+from simclick.formats.records import ONE_EACH
 from simclick.formats.table import InputTable, plain_name
 from simclick.formats.text import quote, quote_some
 
@@ -35,7 +36,10 @@ NAMES = {
         *("totalimpressions", "impr", "imps", "timesshown"),
     ),
     "ranker_version": ("rankerversion", "ranker", "rankerid", "modelversion"),
-    "intervention": ("intervention",),
+    "intervention": (
+        *("intervention", "shuffled", "isshuffled", "shuffle", "randomised", "randomized", "israndomised"),
+        *("israndomized", "israndom", "randombool"),
+    ),
     "original_rank": ("originalrank", "originalposition"),
     "placement_probability": ("placementprobability", "propensityscore", "actionprob", "pscore"),
     "seen": ("seen",),
@@ -60,6 +64,15 @@ def recognised(header: list[str], columns: Mapping[str, str]) -> set[str]:
     return {role for role, names in wanted.items() if not set(names).isdisjoint(header)}
 
 
+def query_columns(table: InputTable, positions: Mapping[str, int]) -> dict[str, int]:
+    """Where queries have both an id and a text, the positions of the two."""
+    named = [at for name in NAMES["query"] if (at := table.find([name])) is not None]
+    ids = [at for at in named if plain_name(table.header[at]).endswith("id")]
+    if not ids or named[0] in ids or positions.get("query") not in (ids[0], named[0]):
+        return {}
+    return {"query_id": ids[0], "query_text": named[0]}
+
+
 def locate(table: InputTable, columns: Mapping[str, str]) -> tuple[dict[str, int], list[str]]:
     """The position of each role's column, and notes on the choice. An empty name leaves a role unfilled."""
     listed = quote_some([name for name in table.header if name], 30)
@@ -76,10 +89,12 @@ def locate(table: InputTable, columns: Mapping[str, str]) -> tuple[dict[str, int
             if (at := next(free, None)) is not None:
                 found[role] = at
     if missing := [role for role in REQUIRED if role not in found]:
-        raise InputError(
-            f"{table.place}: found no {' or '.join(missing)} column among {listed}; "
-            f"add {' '.join(f'--column {role}=NAME' for role in missing)}"
-        )
+        advice = f"add {' '.join(f'--column {role}=NAME' for role in missing)}"
+        if lists := table.lists():
+            advice = f"there are lists in {quote_some(lists)}. If they hold the results, {ONE_EACH}. Else {advice}"
+        elif "click" in missing:
+            advice += ". Clicks in another file, or in a column of events, must first become a column of 0 and 1"
+        raise InputError(f"{table.place}: found no {' or '.join(missing)} column among {listed}; {advice}")
 
     totals = plain_name(table.header[found["click"]]) in _CLICK_TOTALS and not {"page_id", "session"} & set(found)
     if totals and "impressions" not in {*found, *columns} and (at := table.find(_VIEWS)) not in (None, *found.values()):

@@ -1,4 +1,4 @@
-"""Ids that do not name one thing: rounded by a spreadsheet, repeated on a page, or standing for any user."""
+"""Ids that do not name one thing: rounded by a spreadsheet, repeated or padding on a page, or standing for anyone."""
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ ROUNDED = (
     "with that column as text"
 )
 _NO_USER = ("anonymous", "anon", "guest", "unknown", "undefined", "none", "null", "nan", "na", "n/a", "-", "-1")
+_NO_ITEM = ("0", "0.0", "-1", "pad", "<pad>", "[pad]", "none", "null", "nan", "na", "n/a", "-")
 _PAGES_TO_JUDGE = 100
 """With fewer pages, one real user may well have most of them."""
 
@@ -46,6 +47,28 @@ def check_items(shown: ShownItems) -> None:
     _refuse_rounded(shown, repeats.filter(lost["item"].gather(repeats["item"])))
     account.count("Found an item at two ranks on {}.", "page", repeats["page"].n_unique())
     shown.rows = account.keep(rows, first, "with an item that stands higher on the same page")
+
+
+def drop_padding(shown: ShownItems) -> None:
+    """Leave out an id that fills up short pages: it repeats at their ends, stands nowhere else, and has no click."""
+    rows, names = shown.rows, shown.names["item"]
+    item = rows["item"].to_numpy()
+    suspect = np.bincount(item, rows["click"].to_numpy(), len(names)) == 0
+    padding = np.zeros(len(names), bool)
+    if "page" in rows.columns:
+        same_page, same_item = np.diff(rows["page"].to_numpy()) == 0, item[:-1] == item[1:]
+        padding[item[:-1][same_page & same_item]] = True
+        suspect[item[:-1][same_page & ~same_item]] = False
+    uses, placeholder = np.bincount(item, minlength=len(names)), names.str.to_lowercase().is_in(_NO_ITEM).to_numpy()
+    padding &= suspect & (placeholder | (uses >= 20))
+    for index in np.flatnonzero(padding).tolist():
+        reason = f"of item {quote(names[index])}, which is never clicked and only pads short pages"
+        shown.rows = shown.account.keep(shown.rows, shown.rows["item"] != index, reason)
+    for index in np.flatnonzero(suspect & placeholder & ~padding & (uses >= 20)).tolist():
+        shown.account.remarks.append(
+            f"Kept item {quote(names[index])}, which has no click in {uses[index]:,} rows; if it only pads short "
+            "pages, make it blank."
+        )
 
 
 def _refuse_rounded(shown: ShownItems, rows: pl.DataFrame) -> None:

@@ -24,7 +24,8 @@ def number_pages(shown: ShownItems) -> None:
         shown.lacks_pages("Each row is a total over several impressions, so there are no whole pages.")
     elif "page_id" in rows.columns and not rows["page_id"].is_null().all():
         rows = account.keep(rows, rows["page_id"].is_not_null(), "with no page id")
-        shown.rows = _one_row_a_rank(shown, _sorted(rows, ["page_id", *context]))
+        shown.rows = _one_row_a_rank(shown, _sorted(rows, ["page_id", *context], keep=True))
+        _note_shared_ids(shown)
     elif "session" in rows.columns and not rows["session"].has_nulls():
         _pages_of_sessions(shown, context)
     else:
@@ -32,6 +33,13 @@ def number_pages(shown: ShownItems) -> None:
 
 
 _NEEDS_IDS = "estimators that read whole pages need --column page_id=NAME."
+
+
+def _note_shared_ids(shown: ShownItems) -> None:
+    tops = shown.rows.select(pl.col("page_id", "query").filter(pl.col("page").diff().fill_null(1) > 0)).unique()
+    shared = tops["page_id"].filter(tops["page_id"].is_duplicated()).n_unique()
+    shown.account.count("Found {} with two or more queries, and read a page for each query.", "page id", shared)
+    shown.rows = shown.rows.drop(_IDS, strict=False)
 
 
 def _pages_of_sessions(shown: ShownItems, context: list[str]) -> None:
@@ -105,6 +113,40 @@ def _one_row_a_rank(shown: ShownItems, rows: pl.DataFrame) -> pl.DataFrame:
         if name in rows.columns
     }
     return rows.filter(~repeat).with_columns(**marks)
+
+
+def close_gaps(shown: ShownItems) -> None:
+    """Count ranks without those that hold no item on any page of a segment, as an advertisement's slot does not.
+
+    Gaps that fall here and there stay, since those rows were shown and then lost or filtered out.
+    """
+    rows = shown.rows
+
+    def broken(rank: pl.Series) -> int:
+        gap = rank != rank.shift(1).fill_null(0) * (rows["page"].diff() == 0).fill_null(False) + 1
+        return rows["page"].filter(gap).n_unique()
+
+    if (before := broken(rows["rank"])) < 2:
+        return
+    segment = rows["segment"].to_numpy() if "segment" in rows.columns else np.zeros(rows.height, int)
+    rank = rows["rank"].to_numpy()
+    used = np.zeros((segment.max() + 1, rank.max() + 1), bool)
+    used[segment, rank] = used[:, 0] = True
+    gap = ~used & np.logical_or.accumulate(used[:, ::-1], axis=1)[:, ::-1]
+    above = np.cumsum(gap, axis=1, dtype=np.int32)
+    if broken(closed := rows["rank"] - pl.Series(above[segment, rank])) > before / 5:
+        return
+    shown.rows = rows.with_columns(rank=closed)
+    if "original_rank" in rows.columns:
+        origin = rows["original_rank"].fill_null(0).clip(0, rank.max()).to_numpy()
+        if not gap[segment, origin].any():  # Else they count only the items already.
+            shown.rows = shown.rows.with_columns(pl.col("original_rank") - pl.Series(above[segment, origin]))
+    empty = np.flatnonzero(gap.any(axis=0)).tolist()
+    listed = ", ".join(map(str, empty[:8])) + (" and others" if empty[8:] else "")
+    where = " of some segments" if not gap[:, empty].all() else ""
+    shown.account.remarks.append(
+        f"No page{where} has an item at rank {listed}, so the ranks below are counted without it."
+    )
 
 
 def counts_of(rows: pl.DataFrame) -> Counts:

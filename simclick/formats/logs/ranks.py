@@ -20,6 +20,16 @@ def count_from_one(shown: ShownItems) -> None:
         _shown_ranks(shown, segment, weight)
     if "original_rank" in rows.columns and rows["original_rank"].min() == 0:
         _original_ranks(shown, segment, weight)
+    if "page_number" in rows.columns:
+        _ranks_on_each_page(shown, segment)
+
+
+def _ranks_on_each_page(shown: ShownItems, segment: pl.Expr) -> None:
+    further = shown.rows.filter(pl.col("page_number") > 1)
+    if further.height and (further["rank"] >= further["page_number"]).all():
+        shown.account.remarks.append("Ranks run on from page to page; they are reported from 1 on each.")
+        above = pl.col("rank").min().over(segment, "page_number") - 1
+        shown.rows = shown.rows.with_columns(pl.col("rank") - above * (pl.col("page_number") > 1))
 
 
 def _shown_ranks(shown: ShownItems, segment: pl.Expr, weight: pl.Expr) -> None:

@@ -16,6 +16,7 @@ from simclick.formats.logs.yandex import opens_page, read_yandex
 from simclick.formats.records import FrameTable, JsonTable, is_json
 from simclick.formats.table import InputTable
 from simclick.formats.table_layout import find_header, top_lines, unrecognised
+from simclick.formats.text import check_length
 
 Source: TypeAlias = Any
 """A path, or a pandas or polars frame."""
@@ -53,12 +54,12 @@ def _shown(source: Source, columns: Mapping[str, str]) -> ShownItems:
     path = Path(source)
     if _is_parquet(path):
         return read_table(FrameTable.parquet(path), columns)
-    top = top_lines(path)
-    if is_json("\n".join(text[:1000] for _, text in top)):
+    check_length(path)
+    if is_json(path):
         return read_ubi([path]) if not columns and is_ubi(path) else read_table(JsonTable.open(path), columns)
     if table := find_header(path, lambda names: set(REQUIRED) <= recognised(names, columns)):
         return read_table(table, columns)
-    if any(opens_page(text) for _, text in top):
+    if any(opens_page(text) for _, text in top_lines(path)):
         return read_yandex(path)
     return read_table(_likeliest_table(path, columns), columns)
 
@@ -72,11 +73,19 @@ def _is_parquet(path: Path) -> bool:
 
 def _likeliest_table(path: Path, columns: Mapping[str, str]) -> InputTable:
     """A table that lacks a required column, so that the error can list the columns that it has."""
+
+    def words(names: list[str]) -> int:
+        return sum(name[:1].isalpha() for name in names)
+
     table = (
         find_header(path, lambda names: len(recognised(names, columns)) >= 2)
-        or find_header(path, lambda names: len(names) >= 3 and bool(recognised(names, columns)))
-        or find_header(path, lambda names: sum(bool(name) and not name[0].isdigit() for name in names) >= 3)
+        or find_header(path, lambda names: words(names) >= 3 and bool(recognised(names, columns)))
+        or find_header(path, lambda names: words(names) >= 3)
     )
     if table is None:
-        raise unrecognised(path, 'a header such as "page_id,query,item,rank,click", or the Yandex or UBI layout')
+        raise unrecognised(
+            path,
+            'a header such as "page_id,query,item,rank,click", UBI records, or the layout of the Yandex Relevance '
+            "Prediction Challenge. No other layout is read",
+        )
     return table

@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from simclick.formats.labels import counted
+from simclick.formats.text import check_count
 
 NAMED = ("query", "item", "user", "segment", "ranker_version", "intervention")
 """The columns of text, which are held as indices into their distinct values."""
 FEED = "(no query)"
+TWO_TEXTS = "Found {} with two or more query texts, and kept the texts apart as queries."
 
 
 @dataclass
@@ -61,8 +63,9 @@ class ShownItems:
     @staticmethod
     def gather(source: str, batches: Iterable[pl.DataFrame], account: ReadingNotes) -> "ShownItems":
         """Join batches, replacing text as each arrives, so that a long log never holds its ids many times."""
-        parts = []
+        parts, count = [], 0
         for rows in batches:
+            check_count(source, count := count + rows.height, "shown items")
             names = {name: rows[name].drop_nulls().unique() for name in NAMED if name in rows.columns}
             coded = rows.with_columns(_positions(rows[name], values) for name, values in names.items())
             parts.append(ShownItems(source, coded, names, account))

@@ -1,11 +1,13 @@
 """A click log as a table with a row for each shown item."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.logs.columns import locate
+from simclick.formats.labels import two_texts
+from simclick.formats.logs.click_rows import join_click_rows
+from simclick.formats.logs.columns import locate, query_columns
 from simclick.formats.logs.ids import ROUNDED, rounded
 from simclick.formats.logs.ranks import count_from_one
 from simclick.formats.logs.shown import FEED, NAMED, ReadingNotes, ShownItems
@@ -18,14 +20,32 @@ MAX_WHOLE = 2**31 - 2
 POLICIES = ("swap", "adjacent_swap", "shuffle", "epsilon_greedy")
 """The values of ``intervention`` that mark a page as randomised."""
 
-_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-")
+_MISSING = (
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "<na>",
+    "\\n",
+    "-",
+    "(not set)",
+    "(none)",
+    "undefined",
+    "unknown",
+)
 _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai", "verdadero"), "1"),
     **dict.fromkeys(("false", "f", "no", "n", "falsch", "faux", "falso"), "0"),
 }
+_YES = ("1", "1.0", *(word for word in _TRUTH if _TRUTH[word] == "1"))
+_FLAGS = {"adjacentswap": "adjacent_swap", "swap": "swap", "shuffl": "shuffle", "random": "shuffle"}
+"""Words in the name of a column of 0 and 1, and the policy that it then marks."""
+_NOT_SHOWN = "with a blank or negative rank, as not shown"
 _BLANK = {"query": FEED, "segment": "(none)", "ranker_version": "", "intervention": NO_INTERVENTION}
 _UNTOUCHED = (
-    *("0", "0.0", "false", "no", "off", "null", "na", "nan", "n/a", "_"),
+    *("0", "0.0", "false", "f", "no", "n", "off", "null", "na", "nan", "n/a", "_"),
     *("control", "baseline", "default", "greedy"),
 )
 _MERGED = ("Merged {} into the first click.", "repeated click")
@@ -36,9 +56,25 @@ _KEYS = ("page_id", "session", "moment")
 
 def read_table(table: InputTable, columns: Mapping[str, str]) -> ShownItems:
     positions, remarks = locate(table, columns)
-    account = ReadingNotes(remarks)
-    batches = (_values(table, rows, account) for rows in table.batches(positions))
-    shown = ShownItems.gather(str(table.path), batches, account)
+    account, both = ReadingNotes(remarks), query_columns(table, positions)
+    titles = {role: plain_name(table.header[at]) for role, at in positions.items()}
+    flagged = next((policy for word, policy in _FLAGS.items() if word in titles.get("intervention", "")), None)
+    texts: list[pl.DataFrame] = []
+
+    def batches() -> Iterator[pl.DataFrame]:
+        for rows in table.batches(positions | both):
+            if both:
+                texts.append(
+                    rows.select(id=_text(rows["query_id"]), text=_text(rows["query_text"])).unique(maintain_order=True)
+                )
+            yield _values(table, rows.drop(both), account, flagged)
+
+    shown = ShownItems.gather(str(table.path), batches(), account)
+    if both:
+        by_text = positions["query"] == both["query_text"]
+        account.remarks += two_texts(pl.concat(texts), "kept the texts apart" if by_text else "read each as one query")
+    join_click_rows(shown)
+    shown.rows = account.keep(shown.rows, shown.rows["rank"].is_not_null(), _NOT_SHOWN)
     if "seen" in shown.rows.columns and (blank := shown.rows["seen"].null_count()):
         account.count("Did not use the column seen, which is blank on {}.", "row", blank)
         shown.rows = shown.rows.drop("seen")
@@ -46,17 +82,20 @@ def read_table(table: InputTable, columns: Mapping[str, str]) -> ShownItems:
         _refuse_totals(shown)
     if "intervention" in positions:
         _note_unknown_interventions(shown)
-    if "time" in positions and plain_name(table.header[positions["time"]]) in ("day", "date"):
+    if titles.get("time") in ("day", "date"):
         shown.time_unit = DAY
     count_from_one(shown)
     return shown
 
 
-def _values(table: InputTable, rows: pl.DataFrame, account: ReadingNotes) -> pl.DataFrame:
-    """One batch, with each cell checked and typed."""
+def _values(table: InputTable, rows: pl.DataFrame, account: ReadingNotes, flagged: str | None) -> pl.DataFrame:
+    """One batch, with each cell checked and typed. ``flagged`` is the policy that an intervention of 1 stands for."""
     rows = account.keep(rows, rows["item"].is_not_null(), "with no item")
     rows = rows.with_columns(_whole(table, rows, "rank"))
-    rows = account.keep(rows, (rows["rank"] >= 0).fill_null(False), "with a blank or negative rank, as not shown")
+    kept = rows["rank"] >= 0
+    if kept.has_nulls() and "impressions" not in rows.columns:  # The row of a click may leave the rank to another.
+        kept = kept.fill_null(rows["click"].cast(pl.String).str.to_lowercase().is_in(_YES))
+    rows = account.keep(rows, kept.fill_null(False), _NOT_SHOWN)
     if "query" in rows.columns:
         account.count(f'Read {{}} with a blank query as the query "{FEED}".', "row", rows["query"].null_count())
     else:
@@ -78,7 +117,14 @@ def _values(table: InputTable, rows: pl.DataFrame, account: ReadingNotes) -> pl.
     typed |= {name: typed[name].hash().set(typed[name].is_null(), None) for name in _KEYS if name in typed}
     if "intervention" in typed:
         spelt = typed["intervention"].str.to_lowercase().str.replace_all("[ -]+", "_")
-        typed["intervention"] = spelt.replace(list(_UNTOUCHED), NO_INTERVENTION)
+        spelt = spelt.replace(list(_UNTOUCHED), NO_INTERVENTION).replace({"shuffled": "shuffle", "swapped": "swap"})
+        if flagged:
+            marks = spelt.is_in(_YES)
+            account.count(
+                f"Read {{}} marked 1 or true as being on pages with the intervention {flagged}.", "row", marks.sum()
+            )
+            spelt = spelt.set(marks, flagged)
+        typed["intervention"] = spelt
     for name in ("click", "seen", "impressions", "page_number", "original_rank"):
         if name in rows.columns:
             typed[name] = _whole(table, rows, name)
@@ -147,5 +193,6 @@ def _note_unknown_interventions(shown: ShownItems) -> None:
     if unknown := [name for name in shown.names["intervention"] if name not in (NO_INTERVENTION, *POLICIES)]:
         shown.account.remarks.append(
             f"Did not recognise the intervention {quote_some(unknown)}, so those pages count as "
-            f"neither randomised nor untouched. The accepted values are {', '.join(POLICIES)} and {NO_INTERVENTION}."
+            f"neither randomised nor untouched. The accepted values are {', '.join(POLICIES)} and {NO_INTERVENTION}, "
+            "or 0 and 1 in a column called shuffled."
         )

@@ -1,26 +1,33 @@
 """User Behavior Insights: query records and event records, as JSON Lines."""
 
+import json
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from sys import intern
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.logs.shown import FEED, ReadingNotes, ShownItems
+from simclick.formats.logs.shown import FEED, TWO_TEXTS, ReadingNotes, ShownItems
+from simclick.formats.logs.ubi_pages import UbiEvent, UbiSearch, joined, place
 from simclick.formats.records import json_objects, text_frame
-from simclick.formats.table import LINE, plain_name, trimmed
+from simclick.formats.table import LINE, plain_name
+from simclick.formats.text import check_length
 
 CLICKS = ("click", "itemclick", "clickthrough", "productclick", "resultclick")
 IMPRESSIONS = ("impression",)
 """Values of ``action_name``, as plain names."""
 
+MAX_RECORDS = 20_000_000
+"""In one file. So many take about 10 GB."""
+
+_HITS = ("query_response_hit_ids", "query_response_object_ids", "query_response_objects_ids")
 _NO_APPLICATION = "(none)"
 _SCHEMA = pl.Schema(
     {
@@ -34,47 +41,35 @@ _SCHEMA = pl.Schema(
 )
 
 
-class _Event(NamedTuple):
-    query_id: str
-    time: float
-    action: str
-    item: str
-    ordinal: int | None
-
-
-@dataclass
-class _Search:
-    line: int
-    time: float
-    query: str
-    user: str | None
-    application: str
-    hits: list[str]
-    events: list[_Event] = field(default_factory=list)
-
-
 def is_ubi(path: Path) -> bool:
     records = [_body(record) for _, record in islice(json_objects(path), 20)]
-    marks = {"query_response_hit_ids", "query_attributes", "event_attributes"}
+    marks = {*_HITS, "query_attributes", "event_attributes"}
     bare_query = {"user_query", "query_id", "client_id", "timestamp", "application"}
     return any(marks & set(each) or ("user_query" in each and set(each) <= bare_query) for each in records)
 
 
 def read_ubi(paths: Sequence[Path]) -> ShownItems:
-    """A page is a query's hit list or, where it has none, its impression events. Applications are segments."""
+    """A page is a query's hits, as its events say that they were shown. Applications are segments."""
     account = ReadingNotes()
     searches, events = _records(paths, account)
     if not searches:
         raise InputError(f"{paths[0]}: there are UBI events but no queries; give the queries' file, with --events")
     if not events:
-        raise InputError(f"{paths[0]}: there are UBI queries but no events; name the events' file with --events")
+        raise InputError(
+            f"{paths[0]}: there are UBI queries but no events that click or show; name their file with --events"
+        )
     if not any(event.query_id in searches for event in events):
         raise InputError(
             f"{paths[-1]}: none of the {len(events):,} events has the query_id of a query in {paths[0].name}; "
             "export both for the same application and period"
         )
     _attach(searches, events, account)
-    every = [search for same_id in searches.values() for search in same_id]
+    by_application: dict[str, list[UbiSearch]] = defaultdict(list)
+    for search in chain.from_iterable(searches.values()):
+        by_application[search.application].append(search)
+    for own in by_application.values():
+        place(paths[0], own, account)
+    every = joined(list(chain.from_iterable(by_application.values())), account)
     shown = ShownItems.gather(str(paths[0]), _batches(paths[0], every, account), account)
     if shown.rows["time"].is_null().all():
         shown.rows = shown.rows.drop("time")
@@ -107,33 +102,67 @@ def _seconds(value: object) -> float:
         return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
-def _records(paths: Sequence[Path], account: ReadingNotes) -> tuple[dict[str, list[_Search]], list[_Event]]:
-    searches: dict[str, list[_Search]] = defaultdict(list)
-    events = []
+def _whole(value: object) -> int | None:
+    text = _text(value.get("index") if isinstance(value, dict) else value).removesuffix(".0")
+    return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
+def _offset(record: dict[str, Any]) -> int:
+    """How many hits the request passed over, from its attributes or else from the body that went to the engine."""
+    given = {plain_name(key): _whole(value) for key, value in _object(record, "query_attributes").items()}
+    if offset := given.get("from") or given.get("offset") or given.get("start"):
+        return offset
+    body = record.get("query")
+    if isinstance(body, str) and '"from"' in body:
+        with suppress(ValueError, RecursionError):
+            body = json.loads(body, parse_int=str)
+    return (_whole(body.get("from")) or 0) if isinstance(body, dict) else 0
+
+
+def _records(paths: Sequence[Path], account: ReadingNotes) -> tuple[dict[str, list[UbiSearch]], list[UbiEvent]]:
+    searches: dict[str, list[UbiSearch]] = defaultdict(list)
+    events, numbered = [], []
     for path in paths:
+        check_length(path, MAX_RECORDS, b'"query_id"', "UBI records")
         for line, wrapped in json_objects(path):
             record = _body(wrapped)
             query_id, time = _text(record.get("query_id")), _seconds(record.get("timestamp"))
             if "action_name" in record:
-                about = _object(record, "event_attributes")
-                item = _text(_object(about, "object").get("object_id"))
-                ordinal = _text(_object(about, "position").get("ordinal")).removesuffix(".0")
-                place = int(ordinal) if ordinal.isdecimal() and len(ordinal) < 10 else None
-                events.append(_Event(query_id, time, plain_name(_text(record["action_name"])), item, place))
+                about, action = _object(record, "event_attributes"), plain_name(_text(record["action_name"]))
+                item, ordinal = _object(about, "object").get("object_id"), _object(about, "position").get("ordinal")
+                if action not in (*CLICKS, *IMPRESSIONS):
+                    account.count("Left out {} of other kinds than impression and click.", "event", 1)
+                else:
+                    events.append(UbiEvent(query_id, time, action in CLICKS, _text(item), _whole(ordinal)))
             elif query_id:
-                hits = record.get("query_response_hit_ids") or record.get("query_response_object_ids") or []
-                if not isinstance(hits, list) or not all(names := [_text(hit) for hit in hits]):
+                hits: object = next(filter(None, map(record.get, _HITS)), [])
+                if not isinstance(hits, list) or any(isinstance(hit, list | dict) for hit in hits):
                     raise InputError(f'{path}:{line}: the hit ids are not a list of ids; write ["a", "b"]')
                 query, user = _text(record.get("user_query")) or FEED, _text(record.get("client_id")) or None
                 application = _text(record.get("application")) or _NO_APPLICATION
-                searches[query_id].append(_Search(line, time, query, user, application, names))
+                search = UbiSearch(line, time, query, user, application, list(map(_text, hits)), _offset(record))
+                searches[query_id].append(search)
+                attributes = _object(record, "query_attributes")
+                if (number := _whole(attributes.get("page", attributes.get("page_number")))) is not None:
+                    numbered.append((search, number))
             elif set(record) not in ({"index"}, {"create"}):  # The action lines of a bulk file.
                 account.count("Left out {} with neither a query_id nor an action_name.", "record", 1)
+    _offsets_of_numbered_pages(numbered)
     return dict(searches), events
 
 
-def _attach(searches: dict[str, list[_Search]], events: list[_Event], account: ReadingNotes) -> None:
-    """Give each event to its search. Of searches that share an id, that is the latest one before it."""
+def _offsets_of_numbered_pages(numbered: list[tuple[UbiSearch, int]]) -> None:
+    """A page is as long as its application's longest, and pages count from 1 unless one is page 0."""
+    size, first = Counter[str](), dict[str, int]()
+    for search, number in numbered:
+        size[search.application] = max(size[search.application], len(search.hits))
+        first[search.application] = min(first.get(search.application, 1), number)
+    for search, number in numbered:
+        search.offset = search.offset or (number - first[search.application]) * size[search.application]
+
+
+def _attach(searches: dict[str, list[UbiSearch]], events: list[UbiEvent], account: ReadingNotes) -> None:
+    """Give each event to its search. Of searches that share an id, that is the latest one before it with its item."""
     for query_id, same_id in searches.items():
         # A page's side requests, for facets say, carry its id and return no hits.
         kept = [search for search in same_id if search.hits] or same_id[:1]
@@ -141,55 +170,34 @@ def _attach(searches: dict[str, list[_Search]], events: list[_Event], account: R
         searches[query_id] = sorted(distinct.values(), key=lambda search: search.time)
         sentence = "Merged {} into another with the same query_id, as having no hits or being the same."
         account.count(sentence, "query record", len(same_id) - len(distinct))
+        account.count(TWO_TEXTS, "query id", len({search.query for search in kept}) > 1)
     for event in events:
         if event.query_id not in searches:
             account.count("Left out {} with no matching query.", "event", 1)
-        elif event.action not in (*CLICKS, *IMPRESSIONS):
-            account.count("Left out {} of other kinds than impression and click.", "event", 1)
         elif not event.item:
             account.count("Left out {} with no object_id.", "event", 1)
         else:
             same_id = searches[event.query_id]
-            same_id[max(0, bisect_right(same_id, event.time, key=lambda search: search.time) - 1)].events.append(event)
+            end = max(1, bisect_right(same_id, event.time, key=lambda search: search.time))
+            having = (search for search in reversed(same_id[max(0, end - 20) : end]) if event.item in search.hits)
+            next(having, same_id[end - 1]).events.append(event)
 
 
-def _batches(path: Path, searches: list[_Search], account: ReadingNotes) -> Iterator[pl.DataFrame]:
-    impressions = ((s.application, e.ordinal) for s in searches for e in s.events if e.action in IMPRESSIONS)
-    from_zero = {application for application, ordinal in impressions if ordinal == 0}
-    if from_zero:
-        account.remarks.append(f"Ordinals count from 0 in {', '.join(sorted(from_zero))}; ranks are reported from 1.")
+def _batches(path: Path, searches: list[UbiSearch], account: ReadingNotes) -> Iterator[pl.DataFrame]:
     rows: list[list[Any]] = []
     for number, search in enumerate(searches):
-        page = _page(search, search.application in from_zero, account)
-        clicks = [event.item for event in search.events if event.action in CLICKS]
-        shown = set(page.values())
-        landed = [item for item in clicks if item in shown]
+        clicks = [event.item for event in search.events if event.is_click]
+        landed = [item for item in clicks if item in search.page.values()]
         account.count("Left out {} on an item that was not shown.", "click", len(clicks) - len(landed))
         account.count("Merged {} into the first click.", "repeated click", len(landed) - len(clicked := set(landed)))
-        for rank, item in sorted(page.items()):
+        for rank, item in sorted(search.page.items()):
+            if not item:
+                account.count("Left out {} with no id.", "hit", 1)
+                continue
             row = [search.query, item, search.user, search.application, number, rank, int(item in clicked)]
             rows.append([*row, search.time or None, search.line])
             clicked.discard(item)
         if len(rows) > 50_000:
-            yield trimmed(text_frame(path, rows, _SCHEMA))
+            yield text_frame(path, rows, _SCHEMA)
             rows = []
-    yield trimmed(text_frame(path, rows, _SCHEMA))
-
-
-def _page(search: _Search, from_zero: bool, account: ReadingNotes) -> dict[int, str]:
-    """The item at each rank."""
-    seen = [event for event in search.events if event.action in IMPRESSIONS]
-    if search.hits:
-        account.count("Did not need {}, whose query has a hit list.", "impression event", len(seen))
-        return dict(enumerate(search.hits, 1))
-    placed = [(event.ordinal + from_zero, event.item) for event in seen if event.ordinal is not None]
-    account.count("Left out {} with no ordinal.", "impression event", len(seen) - len(placed))
-    if not placed:
-        account.count("Left out {} with neither hits nor impression events.", "query record", 1)
-    elif len(dict(placed)) < len(set(placed)):
-        account.count("Left out {} of pages that have two items at one rank.", "impression event", len(placed))
-        return {}
-    else:
-        account.count("Built {} from impression events, for want of a hit list.", "page", 1)
-    account.count("Merged {} into the first.", "repeated impression event", len(placed) - len(set(placed)))
-    return dict(placed)
+    yield text_frame(path, rows, _SCHEMA)

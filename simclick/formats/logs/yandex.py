@@ -20,6 +20,8 @@ _WHOLE = r"^(\d+)\.0+$"
 
 
 def opens_page(text: str) -> bool:
+    if "\t" in text and "," in text:  # Another Yandex layout, with lists of terms and pairs of URL and domain.
+        return False
     cells = [re.sub(_WHOLE, r"\1", cell) for cell in re.findall(_CELL, text)]
     return len(cells) > 5 and cells[1].isdigit() and cells[2] in ("Q", "q") and cells[4].isdigit()
 
@@ -56,9 +58,14 @@ def _batches(path: Path, first_line: int) -> Iterator[pl.DataFrame]:
             rows = rows.with_columns(cells.eval(pl.element().str.replace(_WHOLE, "$1")))
         rows = rows.filter(cells.len() > 0, pl.col(LINE) >= first_line)
         if (bad := rows.filter(~(is_page | is_click).fill_null(False))).height:
+            advice = "mend or delete the line"
+            if bad.height > max(1, rows.height / 100):
+                advice = (
+                    "there are more like it, so this layout is not read: give a table with a row for each shown item"
+                )
             raise InputError(
                 f"{path}:{bad[LINE][0]}: {quote(bad['text'][0])} is neither a page (session time Q query region "
-                "url...) nor a click (session time C url); mend or delete the line"
+                f"url...) nor a click (session time C url); {advice}"
             )
         yield (
             rows.select(

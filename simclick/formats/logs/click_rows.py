@@ -1,0 +1,62 @@
+"""Logs in which a click is a row of its own, beside the row that showed the item."""
+
+import polars as pl
+
+from simclick.errors import InputError
+from simclick.formats.logs.shown import FEED, ShownItems
+from simclick.formats.logs.times import DAY
+from simclick.formats.table import LINE
+
+
+def join_click_rows(shown: ShownItems) -> None:
+    """Mark the row that showed the item as clicked, and drop the click's own row."""
+    columns = shown.rows.columns
+    timed = "time" in columns and (shown.rows["time"] % DAY != 0).any()
+    who = [name for name in ("page_id", "session", *(["user"] * timed)) if name in columns][:1]
+    if "impressions" in columns or not (who or timed):
+        return
+    clicked = pl.col("click") > 0
+    blank_query = pl.col("query").is_in((shown.names["query"] == FEED).arg_true().to_list())
+    only_clicks_lack_it = ~(blank_query & ~clicked).any() & ~blank_query.all()
+    bare = clicked & (pl.col("rank").is_null() | (blank_query & only_clicks_lack_it))
+    if who and shown.rows.select(bare.any()).item():
+        _join(shown, _beside(shown.rows, bare, who, ["item"]))
+    if who == ["page_id"]:  # Rows that repeat on a page are merged in any case.
+        return
+
+    rows = _beside(
+        shown.rows, clicked, who, [name for name in ("query", "page_number", "item", "rank") if name in columns]
+    )
+    # Where an item is just shown again, its first row is clicked as often as its others. Here it never is.
+    tally = rows.group_by("key").agg(first=pl.first("marked"), expected=pl.mean("marked"))
+    if (expected := tally["expected"].sum()) < (2 if who == ["session"] else 10) or tally[
+        "first"
+    ].sum() > expected / 10:
+        return
+    if not who:
+        raise InputError(
+            f"{shown.source}:{rows.filter('marked')[LINE].min()!s}: each click looks like a second row for an item "
+            "that was already shown, and would count as another impression; name the column that ties the two "
+            "together with --column session=NAME"
+        )
+    _join(shown, rows)
+
+
+def _beside(rows: pl.DataFrame, marked: pl.Expr, who: list[str], what: list[str]) -> pl.DataFrame:
+    """In order of time, the rows that share their ``key`` with a ``marked`` one, each with its number as ``row``."""
+    order = ["time", LINE] if "time" in rows.columns and not rows["time"].has_nulls() else [LINE]
+    known = pl.all_horizontal(True, *(pl.col(name).is_not_null() for name in who))
+    rows = rows.select(
+        *order, "rank", row=pl.int_range(pl.len()), key=pl.struct(*who, *what).hash(), marked=marked, known=known
+    )
+    return rows.filter("known", pl.col("key").is_in(pl.col("key").filter("marked").implode())).sort(order)
+
+
+def _join(shown: ShownItems, rows: pl.DataFrame) -> None:
+    """A click goes to the latest row before it with its key, or else to the first after it."""
+    target = pl.when(~pl.col("marked")).then("row").forward_fill().backward_fill().over("key")
+    clicks = rows.with_columns(target=target).filter("marked").drop_nulls("target")
+    shown.account.count("Joined {} to the row that showed the item.", "click row", clicks.height)
+    row = pl.int_range(pl.len())
+    click = pl.max_horizontal("click", row.is_in(clicks["target"].implode()).cast(pl.Int32))
+    shown.rows = shown.rows.with_columns(click=click).filter(~row.is_in(clicks["row"].implode()))
