@@ -4,6 +4,7 @@ description: >-
   clipping lowers the error of IPS, and more raises it again.
 seed: 7
 replicates: 20
+vary_world: false  # Every replicate measures the same pairs, which tells bias from noise most sharply.
 world: {type: synthetic, queries: 200, items: 1000, candidates: 10}
 behaviour: {type: pbm, examination: {power: 2}}
 traffic: {sessions_per_day: 2e4}

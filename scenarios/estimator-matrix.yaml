@@ -4,6 +4,7 @@ description: >-
   scored against the truth.
 seed: 7
 replicates: 5
+vary_world: false  # Every replicate measures the same pairs, which tells bias from noise most sharply.
 world: {type: synthetic, queries: 30, items: 150, candidates: 10, quality: 0.7, fit: 0.7}
 traffic: {sessions_per_day: 3e5}
 loop: {cycles: 1}

@@ -4,6 +4,7 @@ description: >-
   sessions, and that of a biased one stops at its exact bias.
 seed: 7
 replicates: 10
+vary_world: false  # Every replicate measures the same pairs, which tells bias from noise most sharply.
 world: {type: synthetic, queries: 50, items: 250, candidates: 10}
 behaviour: {type: pbm, examination: {power: 1}}
 loop: {cycles: 1}

@@ -128,7 +128,7 @@ def test_an_estimator_is_judged_where_it_has_an_estimate_and_rank_1_does_not_fla
     assert sometimes["note"] == f"no estimate in {40 - sometimes['estimated']} of 40 replicates: the coin fell badly"
 
 
-def test_across_worlds_bias_by_pair_is_withheld_and_the_exact_bias_remains():
+def test_across_worlds_bias_and_the_exact_bias_remain():
     world = {"type": "synthetic", "queries": 5, "items": 20, "candidates": 3}
     keys = {
         "world": world,
@@ -137,9 +137,7 @@ def test_across_worlds_bias_by_pair_is_withheld_and_the_exact_bias_remains():
         "sweep": {"vary_world": [False, True]},
     }
     fixed, _, pairs, ranks = simclick.run(SCENARIO | keys).compare().data.to_dicts()
-    assert (pairs["bias"], pairs["sd"]) == (None, None)
-    assert "vary_world" in pairs["note"]
-    assert None not in (fixed["bias"], pairs["rmse"], pairs["exact_bias_high"], ranks["bias"])
+    assert None not in (fixed["bias"], pairs["bias"], pairs["sd"], pairs["exact_bias_high"], ranks["bias"])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ description: >-
   shuffles and a second ranker each move items between ranks, which tells the two apart.
 seed: 1
 replicates: 8
+vary_world: false  # The lesson follows one site.
 references: false
 world: {type: synthetic, queries: 50, items: 500, candidates: 10, quality: 0.7, fit: 0.7, incumbent_noise: 0.5}
 behaviour: {type: pbm, examination: {power: 0.7}}

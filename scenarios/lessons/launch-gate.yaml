@@ -3,6 +3,7 @@ description: >-
   other only if it wins an A/B test.
 seed: 1
 replicates: 5
+vary_world: false  # The lesson follows one site.
 references: false
 world: {type: synthetic, queries: 50, items: 250, candidates: 10}
 behaviour: {type: pbm, examination: {power: 1}}

@@ -3,6 +3,7 @@ description: >-
   page. Weights mend the first fault; only exploration mends the second.
 seed: 1
 replicates: 10
+vary_world: false  # The lesson follows one site.
 references: false
 world:
   type: explicit

@@ -3,6 +3,7 @@ description: >-
   a floor on examination trades some of that noise for bias.
 seed: 1
 replicates: 80
+vary_world: false  # The lesson follows one site.
 references: false
 world:
   type: explicit

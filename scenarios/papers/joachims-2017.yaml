@@ -4,7 +4,6 @@ description: >-
   skyline, while one trained on raw clicks levels off.
 seed: 1
 replicates: 10
-vary_world: true
 world:
   type: synthetic
   queries: 600

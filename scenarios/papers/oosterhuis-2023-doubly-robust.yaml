@@ -4,7 +4,6 @@ description: >-
   to come near the skyline.
 seed: 1
 replicates: 5
-vary_world: true
 world:
   type: synthetic
   queries: 600

@@ -4,7 +4,6 @@ description: >-
   has, and the affine correction reaches it.
 seed: 1
 replicates: 5
-vary_world: true
 world:
   type: synthetic
   queries: 600

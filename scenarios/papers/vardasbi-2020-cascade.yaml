@@ -4,7 +4,6 @@ description: >-
   position-based IPS for position-based clicks. With a linear ranker the gaps are small.
 seed: 1
 replicates: 5
-vary_world: true
 world:
   type: synthetic
   queries: 600

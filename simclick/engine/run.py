@@ -25,6 +25,8 @@ class Run:
     replicate: int = 1
     reference: bool = False
     """A reference arm has no estimators and no saved log."""
+    second_draw: bool = False
+    """Whether to do it again with other users, since the other replicates have other worlds."""
 
     @property
     def estimators(self) -> tuple[Estimator, ...]:

@@ -140,8 +140,9 @@ class Setup(Settings):
 
     seed: int = 0
     """All randomness follows from it."""
-    vary_world: bool = False
-    """Draw the world and its incumbent anew in each replicate, as well as the users."""
+    vary_world: bool = True
+    """Draw the world and its incumbent anew in each replicate, as well as the users, so that intervals cover what
+    another seed would change. With `false` they hold for one world and one incumbent only."""
     engine: Literal["batch", "per_user"] = "batch"
     """`per_user` runs each session as a SimPy process. It gives the same log, more slowly."""
     world: AnyWorld = Synthetic()
@@ -200,7 +201,8 @@ class Setup(Settings):
                     yield location, str(reasons[0])
 
     def world_key(self, replicate: int) -> RandomKey:
-        return RandomKey(self.seed).child("world", replicate if self.vary_world else 1)
+        """Replicate -r has the world of replicate r, and users of its own."""
+        return RandomKey(self.seed).child("world", abs(replicate) if self.vary_world else 1)
 
     def user_key(self, replicate: int) -> RandomKey:
         return RandomKey(self.seed).child("users", replicate)

@@ -93,7 +93,8 @@ class Experiment:
     def run(self, task: Task) -> Run:
         scenario = task.point.scenario
         world = self.world(scenario, task.replicate)
-        return Run(scenario, world, task.arm, scenario.all_arms[task.arm], task.replicate, task.reference)
+        arm, twice = scenario.all_arms[task.arm], scenario.vary_world and scenario.replicates > 1
+        return Run(scenario, world, task.arm, arm, task.replicate, task.reference, twice)
 
     def _check(self, scenario: Scenario) -> idle.Reasons:
         world = self.world(scenario, 1)

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from simclick.engine.loop import simulate
 from simclick.engine.run import Run
 from simclick.exact_bias.limits import limits
+from simclick.experiment.second_draw import with_second_errors
 from simclick.formats.logs.saved import context_path, save_context
 from simclick.plugins import no_exit
 
@@ -38,7 +39,9 @@ def execute(run: Run, log_file: str | None, folder: Path | None, on_cycle: Calla
             save_context(path, result.log, result.catalog)
             if folder is None:
                 files = {f"logs/{file.name}": file.read_bytes() for file in (path, context_path(path))}
-        return TaskResult(pack(result.tables | {"limits": limits(result)}), files)
+        tables = {**result.tables, "limits": limits(result)}
+        del result  # The second draw needs as much memory again.
+        return TaskResult(pack(with_second_errors(run, tables)), files)
 
 
 def execute_pickled(job: bytes) -> TaskResult:

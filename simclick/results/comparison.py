@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from simclick.results.decomposition import Measured, decompose, root_mean_square
+from simclick.results.decomposition import Measured, decompose, decompose_draws, root_mean_square
 from simclick.results.summary import label, last_cycle, marking_oracles, mean_interval
 
 FIGURES = ("bias", "exact_bias", "sd", "rmse", "coverage", "rank_correlation", "support", "ess", "seconds")
@@ -69,7 +69,7 @@ def _numbered(judged: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Within each row of the comparison, number the entries and the replicates from 0."""
     places = {"entry": pl.struct(_ENTRY), "replicate": pl.col("replicate")}
     numbers = {name: each.rank("dense").over(keys).cast(pl.Int64) - 1 for name, each in places.items()}
-    return judged.select(*keys, "item", "error", **numbers)
+    return judged.select(*keys, "item", "^(second_)?error$", **numbers)
 
 
 def _tallies(errors: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
@@ -93,11 +93,14 @@ def _sampled(judged: pl.DataFrame | None, vary_world: bool) -> tuple[dict[str, M
     """Bias, standard deviation and RMSE, and why any is missing."""
     if judged is None:
         return {}, None
-    parts = decompose(*(judged[name].to_numpy() for name in ("error", "entry", "replicate")))
-    if vary_world and judged["item"].null_count() == 0:
-        # A name means another item, or another place in the ranking, in each world: its errors would cancel.
-        return {"rmse": parts.rmse}, "bias and SD by pair need replicates of one world, so `vary_world: false`"
-    return {"bias": parts.bias, "sd": parts.sd, "rmse": parts.rmse}, None
+    error, entry, replicate = (judged[name].to_numpy() for name in ("error", "entry", "replicate"))
+    if not (vary_world and judged["item"].null_count() == 0):
+        return vars(decompose(error, entry, replicate)).copy(), None
+    # A name means another item, or another place in the ranking, in each world: its errors would cancel.
+    second = judged.get_column("second_error", default=pl.Series([None] * len(error), dtype=pl.Float64))
+    parts = decompose_draws(error, second.to_numpy(), replicate)
+    lacking = parts.bias.value is None and replicate.any()
+    return vars(parts).copy(), "bias and SD by pair need two estimates in one world" if lacking else None
 
 
 def _exact(limits: pl.DataFrame, keys: Sequence[str]) -> dict[Key, tuple[Measured, str | None]]:

@@ -46,6 +46,23 @@ def decompose(error: Floats, entry: Ints, replicate: Ints) -> Decomposition:
     terms = _terms(count, mean, scatter)
     totals = terms.sum(axis=1)
     left_out = totals[:, None] + [sum_by(replicate, row, replicates) for row in without_row - terms[:, entry]]
+    return _decomposition(totals, left_out)
+
+
+def decompose_draws(first: Floats, second: Floats, replicate: Ints) -> Decomposition:
+    """``decompose`` where no two replicates share an entry, but each has drawn its [rows] errors twice.
+
+    ``second`` is NaN where there was no second estimate.
+    """
+    errors = np.array([first, second])
+    mean = np.nanmean(errors, axis=0)
+    terms = _terms(2.0 - np.isnan(second), mean, np.nansum((errors - mean) ** 2, axis=0))
+    by_replicate = np.array([sum_by(replicate, row, 0) for row in terms])
+    totals = by_replicate.sum(axis=1)
+    return _decomposition(totals, totals[:, None] - by_replicate)
+
+
+def _decomposition(totals: Floats, left_out: Floats) -> Decomposition:
     bias, variance, square = zip(_mean_squares(totals), _mean_squares(left_out), strict=True)
     return Decomposition(_bias(*bias), _root(*variance), _root(*square))
 

@@ -108,6 +108,7 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "truth": (_REAL, "On the estimate's scale, never fitted to it."),
         "last_click": (_WHOLE, "For UBM's table: the last clicked rank, or 0."),
         **_LABELS,
+        "second_error": (_REAL, "By pair, with `vary_world`: estimate less truth with other users in the same world."),
     },
     "limits": {
         **_ESTIMATE,

@@ -2,7 +2,7 @@
 # Every key has a default, and `x` is short for `{type: x}`.
 name: my-experiment
 seed: 1
-replicates: 5            # The same world in each, with fresh users and clicks.
+replicates: 5            # Each has a fresh world, incumbent, users and clicks.
 
 world:                   # The hidden truth. Or {type: letor, path: FILE}, judgments, explicit.
   type: synthetic
