@@ -16,7 +16,7 @@ import numpy as np
 
 from simclick import load_scenario
 from simclick.core.statistics import discounts
-from simclick.engine.loop import Simulation
+from simclick.engine.loop import simulate
 from simclick.experiment.tasks import Experiment
 from simclick.ranking import Scores, rank
 from simclick.scoring.errors import score
@@ -127,9 +127,8 @@ def measure(case, replicates):
     for task in plan.tasks:
         run = plan.run(task)
         pages = run.setup.users is not None or any(estimator.reads_pages for estimator in estimators)
-        simulation = Simulation(run, keep_pages=pages)
-        simulation.settle(final=True)  # A frozen ranker needs no loop, and the table needs no ranking metrics.
-        log, estimands = simulation.ledger.log, simulation.recorder.estimands(None)
+        simulation = simulate(run, keep_pages=pages)
+        log, estimands = simulation.log, simulation.estimands(None)
         weights = reversed_dcg_weights(run.world)
         logs = {"": log, " (by impression, for contrast)": replace(log, users=0)} if log.users else {"": log}
         for estimator in estimators:

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 import simclick
-from simclick.engine.loop import Simulation
+from simclick.engine.loop import simulate
 from simclick.plugins import registered
 
 MODELS = {
@@ -42,8 +42,8 @@ def simulated(behaviour, pages, random=0.1, replicate=1, queries=1000):
             "replicates": replicate,
         }
     )
-    simulation = Simulation(plan.run(plan.tasks[-1]), keep_pages=True).simulate()
-    distinct = simulation.ledger.log.pages
+    simulation = simulate(plan.run(plan.tasks[-1]), keep_pages=True)
+    distinct = simulation.log.pages
     rows = np.random.default_rng(0).permutation(np.repeat(np.arange(len(distinct)), distinct.weight.astype(int)))
     return replace(distinct.take(rows), weight=np.ones(len(rows))), simulation.run.world
 

@@ -130,7 +130,7 @@ class DoublyRobust(Predicting):
             guess = regress(labels.values, labels.evidence, catalog)
         else:
             guess = np.full(catalog.pairs, self.prediction)
-        notes = [_inputs(catalog) if self.prediction is None else "", labels.note, adaptive_bias(log)]
+        notes = [_inputs(catalog) if self.prediction is None else "", labels.note, adaptive_bias(log, catalog)]
         note = "; ".join(filter(None, notes))
         least = ratio(self.min_examinations, labels.sessions, empty=0)[labels.trials.pair]
         return lambda bias: replace(weigh(bias), floor=np.maximum(self.floor(bias), least), guess=guess, note=note)

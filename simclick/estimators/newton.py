@@ -6,7 +6,7 @@ import numpy as np
 
 from simclick.core.arrays import Floats
 
-_MOST_STEPS = 100
+MOST_STEPS = 100
 
 
 def sigmoid(score: Floats) -> Floats:
@@ -21,10 +21,10 @@ def minimise(loss: Callable[[Floats], float], newton: Callable[[Floats], tuple[F
     """``newton`` gives the gradient at a point, and the inverse Hessian times it."""
     point = np.zeros(size)
     value = loss(point)
-    for _ in range(_MOST_STEPS):
+    for _ in range(MOST_STEPS):
         gradient, step = newton(point)
         if (promise := float(gradient @ step)) < 1e-13 * max(1, abs(value)):
-            break
+            return point - step
         length = 1.0
         while (lower := loss(point - length * step)) > value - 0.1 * length * promise and length > 1e-12:
             length /= 2

@@ -10,7 +10,7 @@ from simclick.catalog import Catalog
 from simclick.core.arrays import Floats, Ints, distinct, ratio, sum_by
 from simclick.estimators.bias import Bias
 from simclick.estimators.correction import Correction, Weigh, by_rank
-from simclick.estimators.examination.retraining import learned_versions
+from simclick.estimators.examination.feedback import find_feedback
 from simclick.estimators.using import POSITION, TRUST, Model
 from simclick.estimators.weighting import Exposures, Weighted
 from simclick.log import ClickLog, Counts, Serving
@@ -42,9 +42,10 @@ def pooled(trials: Exposures, group: Ints, sessions: Floats) -> Exposures:
     return replace(trials, propensity=propensity[group] * (usable > 0), sessions=usable * share[group])
 
 
-def adaptive_bias(log: ClickLog) -> str:
+def adaptive_bias(log: ClickLog, catalog: Catalog) -> str:
     """The caveat for a ratio of clicks to summed examinations: an unlucky pair is demoted, and recovers slowly."""
-    return "the ranker learned from this log, which biases thin pairs low" if learned_versions(log) else ""
+    learned = find_feedback(log, catalog).found
+    return "the ranker learned from this log, which biases thin pairs low" if learned else ""
 
 
 class PlacementCorrection(Correction):
@@ -74,7 +75,7 @@ class PlacementCorrection(Correction):
         if self.pools_versions:
             group: Ints = rows.pair
             sessions = all_sessions(cells, catalog)
-            note = "; ".join(filter(None, [note, adaptive_bias(log)]))
+            note = "; ".join(filter(None, [note, adaptive_bias(log, catalog)]))
         else:
             # The rows follow the cells here, with no impressions, only to be numbered along with them.
             blank = replace(rows, impressions=np.zeros(len(rows)), seen=None)

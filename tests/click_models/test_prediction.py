@@ -8,7 +8,7 @@ from pytest import approx
 
 from simclick import ClickLog, click_probabilities, load_scenario
 from simclick.errors import InputError, UnsupportedError
-from simclick.estimators.click_models.chain import Chain, Rule
+from simclick.estimators.click_models.chain_likelihood import Chain, GoingOn
 from simclick.estimators.click_models.prior import Prior
 from simclick.estimators.click_models.splitting import split
 from simclick.formats.logs.read import read_log
@@ -96,13 +96,27 @@ def test_the_chain_gradient_matches_finite_differences(log, seed):
     chain, rng = Chain(log.pages, 5), np.random.default_rng(seed)
     sizes = {"attractiveness": 5, "onward": log.slots, "continuation": 1}
     values = {name: rng.uniform(0.1, 0.9, size) for name, size in sizes.items()}
-    likelihood = chain.likelihood(
-        lambda given: Rule(given["onward"][chain.slot], {"onward": (chain.slot, 1.0)}, given["continuation"][0])
-    )
-    for name, (gradient, _) in likelihood(values)[1].items():
+
+    def rule(given, pair, slot):
+        return GoingOn(given["onward"][slot], {"onward": (slot, 1.0)}, given["continuation"][0])
+
+    def log_likelihood(given):
+        """Summed over where each page's user stopped."""
+        total = 0
+        for pair, click, weight in zip(log.pages.pair, log.pages.click, log.pages.weight, strict=True):
+            chance, reading, length = 0, 1, (pair >= 0).sum()
+            for slot in range(length):
+                reading *= abs(given["attractiveness"][pair[slot]] - (not click[slot]))
+                onward = (slot + 1 < length) * (given["onward"][slot] if click[slot] else given["continuation"][0])
+                chance += reading * (1 - onward) * (not click[slot + 1 :].any())
+                reading *= onward
+            total += weight * np.log(chance)
+        return total
+
+    for name, rows in chain.derivatives(rule, values).items():
         step = rng.normal(size=sizes[name]) * 1e-6
-        above, below = (likelihood({**values, name: values[name] + sign * step})[0] for sign in (1, -1))
-        assert (above - below) / 2 == approx(gradient @ step, rel=1e-5, abs=1e-10)
+        above, below = (log_likelihood({**values, name: values[name] + sign * step}) for sign in (1, -1))
+        assert (above - below) / 2 == approx((rows[0] + rows[2]) @ step, rel=1e-5, abs=1e-10)
 
 
 @given(small_logs(), st.sampled_from(["counts", "pages"]))

@@ -57,7 +57,8 @@ def test_the_enumeration_agrees_with_rational_arithmetic(users, no_click, first_
 def test_a_model_recovers_its_own_users(users, name, keys, truth):
     found = estimates(name, exact_log(users), ABC, **keys)
     for estimand, values in {"attractiveness": ATTRACTIVENESS, **truth}.items():
-        assert found[estimand].values == approx(np.array(values), abs=1e-5, nan_ok=True)
+        # The prior holds a chance of 1 about 1 / sqrt(sessions) away from it.
+        assert found[estimand].values == approx(np.array(values), abs=3e-5, nan_ok=True)
         assert found[estimand].diagnostics["converged"] == 1
 
 

@@ -16,10 +16,10 @@ from tests.helpers import ABC, BEHAVIOURS, simulate
 CURVE = 1 / np.arange(1, 5)
 
 
-def logged(behaviour, sessions, share=0.1, queries=20, **keys):
-    world = {"queries": queries, "candidates": 10}
+def logged(behaviour, sessions, share=0.1, queries=20, spread=0, **keys):
+    world = {"queries": queries, "candidates": 10, "satisfaction_spread": float(spread)}
     run = simulate(sessions, behaviour=behaviour, policy={"type": "shuffle", "share": share}, world=world, **keys)
-    return run.ledger.log, run.run.world.catalog
+    return run.log, run.run.world.catalog
 
 
 @pytest.mark.parametrize("satisfaction", ["per_pair", "shared"])
@@ -32,7 +32,7 @@ def test_dbn_recovers_a_continuation_of_nine_tenths_though_many_pages_have_no_cl
 
 @pytest.mark.parametrize("users", ["pbm", "cascade", "dcm", "dbn", "ubm"])
 def test_no_rival_predicts_held_out_pages_clearly_better_than_the_true_model(users):
-    log, catalog = logged(users, 50_000)
+    log, catalog = logged(users, 50_000, spread=users == "dbn")  # With one satisfaction for all, CCM is true too.
     train, test = split(log)
     scores = {name.split("_")[0]: model(name).fit(train, catalog).evaluate(test).log_likelihood for name in MODELS}
     assert scores[users] > max(scores.values()) - 1e-4
@@ -72,7 +72,7 @@ def test_a_pair_with_one_view_has_a_wide_interval_and_little_evidence(name):
 
 def test_the_rank_changes_of_a_ranker_that_learns_from_the_log_are_not_trusted():
     run = simulate(3000, cycles=5, ranker="table", world={"queries": 60})
-    log, catalog = run.ledger.log, run.run.world.catalog
+    log, catalog = run.log, run.run.world.catalog
     for name in ("pbm_em", "ubm_em", "trust_em"):
         with pytest.raises(UnsupportedError, match="learns from these same clicks"):
             estimates(name, log, catalog)
@@ -111,7 +111,7 @@ def test_affine_with_trust_em_orders_items_that_click_rates_put_in_the_wrong_ord
     world = {"type": "explicit", "queries": {"q": {"A": 0.2, "B": 0.5, "C": 0.8}}}
     policy = {"type": "shuffle", "share": 0.2}
     run = simulate(1e6, world=world, behaviour=BEHAVIOURS["trust"], page={"size": 3}, policy=policy)
-    log, world = run.ledger.log, run.run.world
+    log, world = run.log, run.run.world
     order = np.argsort(world.mean_attractiveness)
     assert (np.diff(estimates("naive", log, world.catalog)["attractiveness"].values[order]) < 0).all()
     corrected = estimates("affine", log, world.catalog, using="trust_em")["attractiveness"].values[order]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from simclick.catalog import Catalog
-from simclick.estimators.oracle import Truth
+from simclick.estimators.oracle import Disclosure
 from simclick.estimators.using import TrueParameters
 from simclick.log import ClickLog, Pages
 from simclick.plugins import Named
@@ -77,7 +77,7 @@ class Exact:
     def oracle(*by_segment):
         oracle = TrueParameters()
         known = tuple({name: np.array(values, float) for name, values in each.items()} for each in by_segment)
-        oracle._truth = Truth(known, None)
+        oracle._truth = Disclosure(known, None)
         return oracle
 
     def run(self, log, catalog=None, **spec):

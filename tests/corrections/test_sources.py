@@ -31,7 +31,7 @@ def given_curve(values, covariance=None):
 
 
 def run(simulation, spec):
-    return estimator(spec).run(simulation.ledger.log, simulation.run.world.catalog)[0]
+    return estimator(spec).run(simulation.log, simulation.run.world.catalog)[0]
 
 
 def assert_near_truth(simulation, estimate, half_widths=2):
@@ -187,7 +187,7 @@ def test_items_on_a_further_page_are_weighted_by_how_often_it_is_opened(name, pl
 
 
 def test_personal_rankings_have_their_placement_counted(exact):
-    log = simulate(1000, **SMALL).ledger.log
+    log = simulate(1000, **SMALL).log
     log = replace(log, servings=tuple(replace(serving, placement=None) for serving in log.servings))
     assert "as rankings are personal" in exact.run(log, type="policy_aware", using=PBM).note
 
@@ -201,7 +201,7 @@ def test_clicks_per_examination_needs_no_model_of_the_users(users):
 
 def test_seen_ranks_give_the_default_curve_and_measure_a_fold_as_zero():
     simulation = simulate(20_000, **{**SMALL, "page": {"size": 3, "fold": 2, "log_seen": True}})
-    _, curve = estimator("clicks_per_examination").run(simulation.ledger.log, simulation.run.world.catalog)
+    _, curve = estimator("clicks_per_examination").run(simulation.log, simulation.run.world.catalog)
     assert curve.values == approx([1, 0.5, 0], abs=4 * 0.5 / 20_000**0.5)
     assert curve.low[2] == 0 < curve.high[2] < 0.001
     estimate = run(simulation, "ips")

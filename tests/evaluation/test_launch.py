@@ -30,7 +30,7 @@ SHUFFLE = {"type": "shuffle", "share": 0.5}
 
 
 def tables(**keys):
-    return simulate(**keys).recorder.tables()
+    return simulate(**keys).tables
 
 
 def verdicts(**keys):

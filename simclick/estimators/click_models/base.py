@@ -7,15 +7,15 @@
     fit.attractiveness, fit.satisfaction              # [pairs], on the absolute scale
     fit.click_probabilities(held_out.pages.pair)      # [pages, slots]
 
-A model answers two questions. ``fit`` is for *prediction*: it draws thin pairs towards the mean, and gives
+A model answers two questions. ``fit`` is for *prediction*: it draws thin pairs towards like ones, and gives
 every parameter a value, even one that the log cannot identify. ``run``, as for any estimator, is for
-*measurement*: it keeps that prior out, and refuses what the log cannot identify.
+*measurement*: it gives each pair's attractiveness from its own clicks, and refuses what the log cannot identify.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from simclick.estimators.base import Estimate, Estimator, require_clicks
 from simclick.estimators.click_models.optimise import Convergence
 from simclick.estimators.click_models.splitting import split
 from simclick.estimators.examination.feedback import find_feedback
-from simclick.log import ClickLog
+from simclick.log import ClickLog, Pages
 
 FLOOR = 1e-6
 """No outcome is scored as less likely than this, so that a second click costs the cascade model a finite sum."""
@@ -95,6 +95,10 @@ class Fit(ABC):
             impressions += weight @ shown
         return Goodness.of(conditional, marginal, impressions)
 
+    def levelled(self, pages: Pages) -> Self:
+        """The fit to simulate from: one whose own draws have the click rate by rank of these pages."""
+        return self
+
     def _attraction(self, pair: Ints) -> Floats:
         return np.append(self.attractiveness, 0)[pair]
 
@@ -137,24 +141,27 @@ class ClickModel(Estimator):
         """The fit that predicts best. It exists for any log that is not empty, identified or not."""
 
     @abstractmethod
-    def measure(self, log: ClickLog, catalog: Catalog) -> tuple[list[Estimate], Convergence]:
-        """The estimands, free of the prior that ``fit`` uses."""
+    def measure(self, log: ClickLog, catalog: Catalog, intervals: bool) -> tuple[list[Estimate], Convergence]:
+        """The estimands. Without ``intervals``, it may spare itself the work on them."""
 
     def qualified(self, estimate: Estimate, log: ClickLog, catalog: Catalog) -> Estimate:
         """The estimate with what the origin of the log means for it."""
-        if find_feedback(log, catalog).found:
+        if estimate.by == "pair" and find_feedback(log, catalog).found:
             return estimate.noting("the rankers learned from these clicks, which biases thin pairs")
         return estimate
 
     def point_estimate(self, log: ClickLog, catalog: Catalog) -> list[Estimate]:
+        return self._measured(log, catalog, intervals=False)
+
+    def _measured(self, log: ClickLog, catalog: Catalog, intervals: bool) -> list[Estimate]:
         require_clicks(log)
-        estimates, convergence = self.measure(log, catalog)
+        estimates, convergence = self.measure(log, catalog, intervals)
         warning = "" if convergence.converged else f"not converged after {convergence.iterations} iterations"
         diagnostics = {"converged": float(convergence.converged), "iterations": float(convergence.iterations)}
         return [self.qualified(each, log, catalog).noting(warning, **diagnostics) for each in estimates]
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> list[Estimate]:
-        estimates = self.point_estimate(log, catalog)
+        estimates = self._measured(log, catalog, intervals=True)
         scores = self._held_out(log, catalog) if self.held_out else {}
         return [each.noting(**scores) for each in estimates]
 

@@ -1,29 +1,18 @@
 """The cascade model (Craswell et al. 2008)."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from simclick.catalog import Catalog
-from simclick.core.arrays import Floats, Ints, ratio, sum_by
+from simclick.core.arrays import Ints
 from simclick.estimators.base import Estimate
-from simclick.estimators.click_models.chain import ChainFit, ChainModel, mean_examination
-from simclick.estimators.click_models.optimise import Convergence
-from simclick.estimators.click_models.prior import Prior
+from simclick.estimators.click_models.chain import ChainFit, ChainModel
+from simclick.estimators.click_models.chain_likelihood import Chain, GoingOn
+from simclick.estimators.click_models.optimise import Values
 from simclick.estimators.uncertainty.intervals import wilson
 from simclick.log import ClickLog, Pages
 from simclick.plugins import register
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class CascadeFit(ChainFit):
-    @property
-    def behaviour(self) -> dict[str, Any]:
-        return {"type": "cascade"}
-
-    def after_click(self, pair: Ints, slot: int) -> float:
-        return 0.0
 
 
 @register
@@ -33,24 +22,24 @@ class CascadeModel(ChainModel):
     type: Literal["cascade_mle"] = "cascade_mle"
     estimands: ClassVar[tuple[str, ...]] = ("attractiveness", "continue_after_click", "examination")
 
-    def fit(self, log: ClickLog, catalog: Catalog) -> CascadeFit:
-        clicks, examinations = _down_to_first_click(log.pages, catalog.pairs)
-        return CascadeFit(attractiveness=Prior.learned(clicks, examinations).shrink(clicks, examinations))
+    def readable(self, pages: Pages) -> Pages:
+        return replace(pages, click=pages.click & (pages.click.cumsum(axis=1) == 1))
 
-    def measure(self, log: ClickLog, catalog: Catalog) -> tuple[list[Estimate], Convergence]:
-        clicks, examinations = _down_to_first_click(log.pages, catalog.pairs)
-        rate = ratio(clicks, examinations)
-        ignored = log.pages.weight @ (log.pages.click.sum(axis=1) > 1) / log.pages.weight.sum()
+    def start(self, chain: Chain) -> Values:
+        return {}
+
+    def going_on(self, values: Values, pair: Ints, slot: Ints) -> GoingOn:
+        return GoingOn(np.zeros(pair.shape), {})
+
+    def behaviour(self, values: Values) -> dict[str, Any]:
+        return {"type": "cascade"}
+
+    def parameters(self, fit: ChainFit, chain: Chain, attractiveness: Estimate, log: ClickLog) -> list[Estimate]:
+        ignored = np.average(log.pages.click.sum(axis=1) > 1, weights=log.pages.weight)
         note = f"{ignored:.1%} of pages have several clicks, which this model rules out" if ignored else ""
-        low, high = wilson(rate, examinations)
-        estimate = Estimate("attractiveness", "pair", rate, low, high, relative=False, evidence=examinations, note=note)
-        fit = CascadeFit(attractiveness=np.nan_to_num(rate))
-        stops = Estimate("continue_after_click", "rank", np.zeros(log.slots), relative=False, note="assumed")
-        return [estimate, stops, mean_examination(fit, log, catalog)], Convergence()
-
-
-def _down_to_first_click(pages: Pages, pairs: int) -> tuple[Floats, Floats]:
-    first = np.where(pages.click.any(axis=1), pages.click.argmax(axis=1), pages.pair.shape[1])
-    page, slot = np.nonzero(pages.shown & (np.arange(pages.pair.shape[1]) <= first[:, None]))
-    pair, weight = pages.pair[page, slot], pages.weight[page]
-    return sum_by(pair, weight * (slot == first[page]), pairs), sum_by(pair, weight, pairs)
+        assert attractiveness.evidence is not None
+        low, high = wilson(attractiveness.values, attractiveness.evidence)
+        return [
+            replace(attractiveness, low=low, high=high, note=note),
+            Estimate("continue_after_click", "rank", np.zeros(log.slots), relative=False, note="assumed"),
+        ]

@@ -11,7 +11,7 @@ import numpy as np
 
 from simclick.core.arrays import Bools, Floats, Ints, distinct, sum_by
 from simclick.errors import UnsupportedError
-from simclick.estimators.click_models.optimise import CLOSE, ROUGH, Convergence, Slopes, Values, maximise
+from simclick.estimators.click_models.optimise import CLOSE, ROUGH, Convergence, Derivatives, Values, maximise
 from simclick.estimators.click_models.prior import Prior, binomial
 from simclick.log import ClickLog
 
@@ -35,8 +35,8 @@ class Cells:
         if group is not None:
             example, pair = distinct([pair, group])
             pairs = len(example)
-        example, kind = distinct([pair, place])
-        amounts = sum_by(kind, impressions, len(example)), sum_by(kind, clicks, len(example))
+        example, cell = distinct([pair, place])
+        amounts = sum_by(cell, impressions, len(example)), sum_by(cell, clicks, len(example))
         cells = Cells(pair[example].astype(np.intp), place[example].astype(np.intp), *amounts, pairs, places)
         if not cells.impressions.any():
             raise UnsupportedError("the log is empty")
@@ -61,14 +61,14 @@ class Cells:
     def by_place(self, values: np.typing.ArrayLike) -> Floats:
         return sum_by(self.place, values, self.places)
 
-    def likelihood(self, values: Values) -> tuple[float, Slopes]:
+    def likelihood(self, values: Values) -> tuple[float, Derivatives]:
         """P(click) = ceiling * a + floor * (1 - a), by place. Without a floor, the ceiling is examination."""
         if "floor" not in values:
             return self._product_likelihood(values["attractiveness"], values["ceiling"])
         attraction, floor = values["attractiveness"][self.pair], values["floor"][self.place]
         slope, rest = values["ceiling"][self.place] - floor, 1 - attraction
-        height, gradient, curvature = binomial(self.clicks, self.skips, floor + slope * attraction)
-        return height, {
+        log_likelihood, gradient, curvature = binomial(self.clicks, self.skips, floor + slope * attraction)
+        return log_likelihood, {
             "attractiveness": (self.by_pair(gradient * slope), self.by_pair(curvature * slope**2)),
             "ceiling": (self.by_place(gradient * attraction), self.by_place(curvature * attraction**2)),
             "floor": (self.by_place(gradient * rest), self.by_place(curvature * rest**2)),
@@ -84,19 +84,19 @@ class Cells:
         matrix = csr_array(parts, shape=(self.pairs, self.places))
         return self.by_pair(self.clicks), self.by_place(self.clicks), sizes, matrix
 
-    def _product_likelihood(self, attraction: Floats, look: Floats) -> tuple[float, Slopes]:
+    def _product_likelihood(self, attraction: Floats, look: Floats) -> tuple[float, Derivatives]:
         """The log of a product splits, so clicks count only by their totals, and just the skips need each cell."""
         pair_clicks, place_clicks, sizes, matrix = self._margins
         missed = look.take(self.place)
         missed *= attraction.repeat(sizes)
         np.subtract(1, missed, out=missed)
-        height = pair_clicks @ np.log(attraction) + place_clicks @ np.log(look)
-        height += self.skips @ np.log(missed, out=matrix.data)
+        log_likelihood = pair_clicks @ np.log(attraction) + place_clicks @ np.log(look)
+        log_likelihood += self.skips @ np.log(missed, out=matrix.data)
         np.divide(self.skips, missed, out=matrix.data)
         by_pair, by_place = pair_clicks / attraction, place_clicks / look
         gradients = by_pair - matrix @ look, by_place - attraction @ matrix
         matrix.data /= missed
-        return float(height), {
+        return float(log_likelihood), {
             "attractiveness": (gradients[0], by_pair / attraction + matrix @ look**2),
             "ceiling": (gradients[1], by_place / look + attraction**2 @ matrix),
         }

@@ -10,14 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from simclick.core.arrays import Bools, Floats, ratio
+from simclick.core.arrays import Bools, Floats, Ints, ratio
 from simclick.errors import UnsupportedError
 from simclick.estimators.click_models.cells import Cells
-from simclick.estimators.click_models.optimise import Convergence
+from simclick.estimators.click_models.optimise import Convergence, solve
+from simclick.estimators.newton import MOST_STEPS, minimise
 
 UNLINKED = "no chain of clicked items that changed rank links it to rank 1"
-
-_MOST_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +42,11 @@ class Matched:
         """The same examination, applied to other cells."""
         return Matched(cells.take(~np.isnan(self.examination)[cells.place]), self.examination, self.convergence)
 
-    def log_covariance(self) -> Floats:
-        """[places, places] The sandwich formula, with each cell's variance n p - n p^2 estimated without bias."""
+    def log_covariance(self, sums: Floats) -> Floats:
+        """[sums, sums] Of [sums, places] weighted sums of log examination.
+
+        It is the sandwich formula, with each cell's variance n p - n p^2 estimated without bias.
+        """
         cells, evidence = self.cells, self.evidence
         look, clicks = self.examination[cells.place], cells.by_pair(cells.clicks)
         share = cells.impressions * look / evidence[cells.pair]
@@ -52,18 +54,15 @@ class Matched:
         squared_attraction = ratio(np.maximum(clicks * (clicks - 1), 0), evidence**2 - cells.by_pair(squares), empty=0)
         variance = clicks[cells.pair] * share - squares * squared_attraction[cells.pair]
 
-        shares, variances = _table(cells, share), _table(cells, variance)
-        total = cells.by_pair(variance)
-        mixed = (shares.T @ variances).toarray()
-        outer = (shares.T @ _table(cells, share * total[cells.pair])).toarray()
-        noise = np.diag(cells.by_place(variance)) - mixed - mixed.T + outer
-        free = ~np.isnan(self.examination) & (np.arange(cells.places) > 0)
-        inverse = np.zeros((cells.places, cells.places))
-        inverse[np.ix_(free, free)] = np.linalg.inv(_information(cells, share, clicks)[np.ix_(free, free)])
-        sizes, axes = np.linalg.eigh(inverse @ noise @ inverse)
-        covariance: Floats = (axes * sizes.clip(0)) @ axes.T * np.outer(free, free)
+        # A click moves a sum by its place's influence, less the mean influence over its pair's places.
+        sums = sums * (free := ~np.isnan(self.examination) & (np.arange(cells.places) > 0))
+        influence = _over_information(cells, share, free, sums)
+        mean = _table(cells, share) @ influence.T
+        mixed = mean.T @ (_table(cells, variance) @ influence.T - cells.by_pair(variance)[:, None] * mean / 2)
+        sizes, axes = np.linalg.eigh((influence * cells.by_place(variance)) @ influence.T - mixed - mixed.T)
+        covariance: Floats = (axes * sizes.clip(0)) @ axes.T * np.outer(sums.any(axis=1), sums.any(axis=1))
         # A handful of results that were all clicked show no variance, yet leave a click's worth of doubt.
-        np.fill_diagonal(covariance, np.maximum(np.diag(covariance), np.diag(inverse) ** 2))
+        np.fill_diagonal(covariance, np.maximum(np.diag(covariance), (influence * sums).sum(axis=1) ** 2))
         return covariance
 
     def evidence_variance(self, log_covariance: Floats) -> Floats:
@@ -85,33 +84,37 @@ def match(cells: Cells) -> Matched:
 
 def _solve(cells: Cells, free: Bools) -> tuple[Floats, Convergence]:
     clicks, observed = cells.by_pair(cells.clicks), cells.by_place(cells.clicks)
-
-    def at(logs: Floats) -> tuple[float, Floats]:
-        examinations = cells.impressions * np.exp(logs)[cells.place]
-        share = examinations / cells.by_pair(examinations)[cells.pair]
-        return float(cells.clicks @ np.log(share)), share
-
     rate = ratio(observed, cells.by_place(cells.impressions))
-    logs = np.log(np.where(free, ratio(rate, rate[0]), 1))
-    height, share = at(logs)
-    for iteration in range(1, _MOST_STEPS + 1):
-        gradient = observed - cells.by_place(clicks[cells.pair] * share)
-        step = np.zeros(cells.places)
-        step[free] = np.linalg.solve(_information(cells, share, clicks)[np.ix_(free, free)], gradient[free])
-        if (longest := np.abs(step).max()) < 1e-7:
-            return logs + step, Convergence(True, iteration)
-        step /= max(longest / 2, 1)
-        while (reached := at(logs + step))[0] < height - 1e-12 * abs(height):
-            step /= 2
-        logs, (height, share) = logs + step, reached
-    return logs, Convergence(False, _MOST_STEPS)
+    start, steps = np.log(np.where(free, ratio(rate, rate[0]), 1)), 0
+
+    def shares(change: Floats) -> Floats:
+        examinations = cells.impressions * np.exp(start + change)[cells.place]
+        return examinations / cells.by_pair(examinations)[cells.pair]
+
+    def newton(change: Floats) -> tuple[Floats, Floats]:
+        nonlocal steps
+        share, steps = shares(change), steps + 1
+        gradient = free * (cells.by_place(clicks[cells.pair] * share) - observed)
+        [step] = _over_information(cells, share, free, gradient[None])
+        return gradient, step / max(np.abs(step).max() / 2, 1)
+
+    change = minimise(lambda change: -float(cells.clicks @ np.log(shares(change))), newton, cells.places)
+    return start + change, Convergence(steps < MOST_STEPS, steps)
 
 
-def _information(cells: Cells, share: Floats, clicks: Floats) -> Floats:
-    expected = clicks[cells.pair] * share
-    outer = (_table(cells, share).T @ _table(cells, expected)).toarray()
-    information: Floats = np.diag(cells.by_place(expected)) - outer
-    return information
+def _over_information(cells: Cells, share: Floats, free: Bools, rows: Floats) -> Floats:
+    """[rows, places] The inverse information of the ``free`` places, times each row.
+
+    The matrix is never formed: under UBM it would grow as the fourth power of the page size.
+    """
+    from scipy.sparse.linalg import LinearOperator
+
+    expected = cells.by_pair(cells.clicks)[cells.pair] * share
+    shares, weighted, total = _table(cells, share), _table(cells, expected).T, cells.by_place(expected)
+    information = LinearOperator(
+        (cells.places,) * 2, lambda x: free * (total * x - weighted @ (shares @ x)), dtype=float
+    )
+    return solve(information, np.maximum(cells.by_place(expected * (1 - share)), 1e-100), rows)
 
 
 def _table(cells: Cells, values: Floats) -> Any:
@@ -128,20 +131,22 @@ def _linked(cells: Cells) -> Bools:
     A pair that was clicked in one place and shown in another bounds their ratio on one side, so a chain of
     such pairs must lead from place 0 and another back to it.
     """
-    clicked, shown = cells.clicks > 0, np.ones(len(cells.pair), bool)
-
-    def reached(leaving: Bools, arriving: Bools) -> Bools:
-        places: Bools = np.arange(cells.places) == 0
-        while True:
-            pairs = cells.by_pair(leaving & places[cells.place]) > 0
-            more = places | (cells.by_place(arriving & pairs[cells.pair]) > 0)
-            if (more == places).all():
-                return places
-            places = more
-
-    linked = reached(clicked, shown) & reached(shown, clicked)
+    pair, clicked = cells.places + cells.pair, cells.clicks > 0
+    size = cells.places + cells.pairs
+    linked = mutually_reached(np.append(cells.place[clicked], pair), np.append(pair[clicked], cells.place), size)
+    linked = linked[: cells.places]
     if linked.sum() > 1 or cells.places == 1:
         return linked
-    if reached(shown, shown).sum() == 1:
+    if (cells.by_pair(cells.place == 0)[cells.pair] * cells.place == 0).all():
         raise UnsupportedError("examination cannot be identified: no item moves between rank 1 and another rank")
     raise UnsupportedError("examination cannot be identified: too few clicks on the items that change rank")
+
+
+def mutually_reached(tail: Ints, head: Ints, nodes: int) -> Bools:
+    """[nodes] Those to which edges lead from node 0, and from which edges lead back."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(tail)), (tail.astype(np.int32), head.astype(np.int32))), shape=(nodes, nodes))
+    component = connected_components(graph, connection="strong")[1]
+    return np.asarray(component == component[0])

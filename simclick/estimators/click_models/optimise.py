@@ -8,7 +8,7 @@ the Hessian, with steps that stay inside (0, 1).
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from simclick.core.arrays import Floats
 from simclick.estimators.click_models.prior import Prior
 
 Values: TypeAlias = Mapping[str, Floats]
-Slopes: TypeAlias = dict[str, tuple[Floats, Floats]]
+Derivatives: TypeAlias = dict[str, tuple[Floats, Floats]]
 """For each parameter, the gradient and the curvature (the negative of the second derivative)."""
-Likelihood: TypeAlias = Callable[[Values], tuple[float, Slopes]]
+Likelihood: TypeAlias = Callable[[Values], tuple[float, Derivatives]]
 
 ROUGH, CLOSE = 1e-5, 1e-8
 """Tolerances in log-likelihood per result: for a fit that only sets the prior, and for one that predicts."""
@@ -29,6 +29,7 @@ EDGE = 1e-9
 
 _MOST_ITERATIONS = 2000
 _MEMORY = 12
+_DAMPING = 0.7
 _ROUNDING = 1e-14
 _CALM_STEPS = 3
 """On a ridge one step can promise little and the next much, so several in a row must promise little."""
@@ -46,37 +47,50 @@ class Convergence:
         return Convergence(self.converged, self.iterations + earlier.iterations)
 
 
+def flatten(values: Values) -> Floats:
+    return np.concatenate(list(values.values()))
+
+
+def unflatten(point: Floats, like: Values) -> dict[str, Floats]:
+    return dict(zip(like, np.split(point, np.cumsum([len(each) for each in like.values()])[:-1]), strict=True))
+
+
+def solve(matrix: Any, diagonal: Floats, rows: Floats, tolerance: float = 1e-8) -> Floats:
+    """matrix^-1 times each row, by conjugate gradients, so that a sparse or implicit matrix is never filled in."""
+    from scipy.sparse import diags_array
+    from scipy.sparse.linalg import cg
+
+    scaling = diags_array(1 / diagonal)
+    return np.array([cg(matrix, row, rtol=tolerance, M=scaling)[0] for row in rows])
+
+
 def maximise(
     likelihood: Likelihood, start: Values, priors: Mapping[str, Prior], tolerance: float = EXACT
 ) -> tuple[dict[str, Floats], Convergence]:
     """The most probable values, found when a step promises to gain under ``tolerance`` in log-likelihood."""
-    cuts = np.cumsum([len(values) for values in start.values()])[:-1]
-
-    def named(point: Floats) -> dict[str, Floats]:
-        return dict(zip(start, np.split(point, cuts), strict=True))
 
     def posterior(point: Floats) -> tuple[float, Floats, Floats]:
-        values = named(point)
-        height, slopes = likelihood(values)
+        values = unflatten(point, start)
+        log_likelihood, derivatives = likelihood(values)
         for name, prior in priors.items():
             extra, gradient, curvature = prior.log_density(values[name])
-            height += extra
-            slopes[name] = slopes[name][0] + gradient, slopes[name][1] + curvature
-        gradient, curvature = (np.concatenate([slopes[name][part] for name in start]) for part in (0, 1))
-        return height, gradient, curvature
+            log_likelihood += extra
+            derivatives[name] = derivatives[name][0] + gradient, derivatives[name][1] + curvature
+        gradient, curvature = (np.concatenate([derivatives[name][part] for name in start]) for part in (0, 1))
+        return log_likelihood, gradient, curvature
 
-    point, convergence = _climb(posterior, np.concatenate(list(start.values())).clip(EDGE, 1 - EDGE), tolerance)
-    return named(point), convergence
+    point, convergence = _climb(posterior, flatten(start).clip(EDGE, 1 - EDGE), tolerance)
+    return unflatten(point, start), convergence
 
 
 def _climb(
     function: Callable[[Floats], tuple[float, Floats, Floats]], point: Floats, tolerance: float
 ) -> tuple[Floats, Convergence]:
-    height, gradient, curvature = function(point)
+    log_likelihood, gradient, curvature = function(point)
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
     calm = 0
     for iteration in range(1, _MOST_ITERATIONS + 1):
-        enough = max(tolerance, _ROUNDING * abs(height))
+        enough = max(tolerance, _ROUNDING * abs(log_likelihood))
         # A step covers at most nine tenths of the way to 0 or 1: one that overshot would take many to undo.
         lowest, highest = np.maximum(point / 10, EDGE), np.minimum(1 - (1 - point) / 10, 1 - EDGE)
         inverse = 1 / np.maximum(curvature, 1e-12)
@@ -86,7 +100,7 @@ def _climb(
         for length in 0.3 ** np.arange(5 if history else 25):
             step = (point + length * direction).clip(lowest, highest) - point
             promised = float(gradient @ step)
-            if promised > 0 and (reached := function(point + step))[0] >= height + 1e-4 * promised:
+            if promised > 0 and (reached := function(point + step))[0] >= log_likelihood + 1e-4 * promised:
                 break
         else:
             if not history:  # Not even the plain gradient leads uphill: the rest is rounding error.
@@ -94,7 +108,7 @@ def _climb(
             history.clear()
             continue
         history.append((step, gradient - reached[1]))
-        point, (height, gradient, curvature) = point + step, reached
+        point, (log_likelihood, gradient, curvature) = point + step, reached
         calm = calm + 1 if promised < enough * length else 0
         if calm == _CALM_STEPS:
             return point, Convergence(True, iteration)
@@ -109,11 +123,42 @@ def _direction(
     used = []
     for step, change in reversed(history):
         change = change * mask
-        if (bend := float(step @ change)) > 1e-100:
-            share = float(step @ direction) / bend
+        if (curvature_along := float(step @ change)) > 1e-100:
+            share = float(step @ direction) / curvature_along
             direction -= share * change
-            used.append((step, change, bend, share))
+            used.append((step, change, curvature_along, share))
     direction *= inverse
-    for step, change, bend, share in reversed(used):
-        direction += (share - float(change @ direction) / bend) * step
+    for step, change, curvature_along, share in reversed(used):
+        direction += (share - float(change @ direction) / curvature_along) * step
     return direction
+
+
+def fixed_point(
+    update: Callable[[Floats], tuple[Floats, Floats]], start: Floats, tolerance: float
+) -> tuple[Floats, Convergence]:
+    """The probabilities that ``update`` leaves as they are, by Anderson acceleration on the logit scale.
+
+    ``update`` also gives each one's precision, by which steps are measured against ``tolerance``.
+    """
+    from scipy.special import expit, logit
+
+    point, calm = logit(start.clip(EDGE, 1 - EDGE)), 0
+    moves, changes = np.zeros((2, _MEMORY, len(point)))
+    step = before = np.zeros(len(point))
+    for iteration in range(_MOST_ITERATIONS):
+        moved, precision = update(expit(point))
+        residual = _DAMPING * (logit(moved.clip(EDGE, 1 - EDGE)) - point).clip(-2, 2)
+        if iteration:
+            changes[iteration % _MEMORY] = residual - before
+            moves[iteration % _MEMORY] = residual - before + step
+        weighted = changes * precision
+        gram = weighted @ changes.T
+        mixture = np.linalg.solve(gram + np.diag(1e-8 * np.diag(gram) + 1e-100), weighted @ residual)
+        step, before = residual - mixture @ moves, residual
+        step = (step if step @ (precision * residual) > 0 else residual).clip(-1, 1)
+        calm = calm + 1 if precision @ step**2 < max(tolerance, 1e-18 * precision.sum()) else 0
+        if calm == _CALM_STEPS:
+            return expit(point), Convergence(True, iteration + 1)
+        step = (point + step).clip(logit(EDGE), -logit(EDGE)) - point
+        point = point + step
+    return expit(point), Convergence(False, _MOST_ITERATIONS)

@@ -7,7 +7,7 @@ import numpy as np
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats, Ints, ratio
-from simclick.estimators.base import Estimate
+from simclick.estimators.base import Estimate, Evidence
 from simclick.estimators.click_models.base import IndependentFit
 from simclick.estimators.click_models.cells import Cells
 from simclick.estimators.click_models.matching import UNLINKED, Matched, match
@@ -38,14 +38,16 @@ class PositionModel(RankChangeModel):
 
     type: Literal["pbm_em"] = "pbm_em"
     estimands: ClassVar[tuple[str, ...]] = ("examination", "attractiveness")
+    evidence: ClassVar[Evidence] = "observed"
+    assumes: ClassVar[str] = "position-based users; items moved for reasons unrelated to their appeal at the time"
 
     def fit(self, log: ClickLog, catalog: Catalog) -> PositionFit:
         examination, attractiveness, convergence = Cells.by_rank(log, catalog.pairs).product_fit()
         return PositionFit(examination=examination, attractiveness=attractiveness, convergence=convergence)
 
-    def measure(self, log: ClickLog, catalog: Catalog) -> tuple[list[Estimate], Convergence]:
+    def measure(self, log: ClickLog, catalog: Catalog, intervals: bool) -> tuple[list[Estimate], Convergence]:
         matched = match(self.comparable(log, catalog))
-        log_covariance = matched.log_covariance()
+        log_covariance = matched.log_covariance(np.eye(log.slots))
         estimates = [
             curve(matched.examination, log_covariance, UNLINKED, log),
             _attractiveness(matched.of(Cells.by_rank(log, catalog.pairs)), log_covariance),

@@ -17,21 +17,41 @@ class Prior:
     strength: float
 
     @staticmethod
-    def learned(successes: Floats, trials: Floats) -> "Prior":
-        """The beta distribution with the mean and spread of the true rates, by the method of moments."""
-        successes, trials = successes[trials > 1e-6], trials[trials > 1e-6]
+    def learned(successes: Floats, trials: Floats, around: Floats | None = None) -> "Prior":
+        """The beta distribution with the mean and spread of the true rates, by the method of moments.
+
+        With ``around``, the spread is that of each rate about its own prior mean.
+        """
+        tried = trials > 1e-6
+        rate, trials = successes[tried] / trials[tried], trials[tried]
         mean, strength = 0.5, _WEAKEST
-        if not len(trials):
-            return Prior(mean, strength)
-        rate = successes / trials
         for _ in range(8):
             weight = trials / (trials + strength)  # The inverse of each rate's variance, up to a factor.
             mean = float(np.clip((weight @ rate + 0.5 / strength) / (weight.sum() + 1 / strength), 1e-6, 1 - 1e-6))
-            excess = (rate - mean) ** 2 / (mean * (1 - mean)) - 1 / trials
+            centre = mean if around is None else around[tried]
+            excess = (rate - centre) ** 2 / (centre * (1 - centre)) - 1 / trials
             # One imagined rate of wide spread keeps a handful of alike pairs from giving a strong prior.
             spread = (weight**2 @ excess + 1 / (1 + _WEAKEST)) / (weight @ weight + 1)
             strength = float(np.clip(1 / max(spread, 1e-9) - 1, _WEAKEST, _STRONGEST))
         return Prior(mean, strength)
+
+    @staticmethod
+    def most_likely(successes: Floats, trials: Floats, mean: Floats) -> "Prior":
+        """The strength that maximises the beta-binomial likelihood of counts, each with its own prior mean."""
+        from scipy.optimize import minimize_scalar
+        from scipy.special import betaln
+
+        successes, failures, centre = (each[trials > 1] for each in (successes, trials - successes, mean))
+        whole, part = np.divmod(failures, 1)  # A part of a failure is that chance of a whole one.
+
+        def loss(log_strength: float) -> float:
+            alpha, beta = np.exp(log_strength) * centre, np.exp(log_strength) * (1 - centre)
+            further = part * np.log((beta + whole) / (alpha + beta + successes + whole))
+            # The last term keeps a handful of alike pairs from giving a strong prior.
+            return float((betaln(alpha, beta) - betaln(alpha + successes, beta + whole) - further).sum() + log_strength)
+
+        bounds = np.log([_WEAKEST, _STRONGEST])
+        return Prior(mean, float(np.exp(minimize_scalar(loss, bounds=bounds, options={"xatol": 0.01}).x)))
 
     def shrink(self, successes: Floats, trials: Floats) -> Floats:
         shrunk: Floats = (successes + self.strength * self.mean) / (trials + self.strength)
@@ -45,5 +65,5 @@ def binomial(successes: float | Floats, failures: float | Floats, chance: Floats
     """The log-likelihood of counts, with its gradient and curvature in each chance."""
     against = 1 - chance
     up, down = successes / chance, failures / against
-    height = float((successes * np.log(chance) + failures * np.log(against)).sum())
-    return height, up - down, up / chance + down / against
+    log_likelihood = float((successes * np.log(chance) + failures * np.log(against)).sum())
+    return log_likelihood, up - down, up / chance + down / against

@@ -5,43 +5,79 @@ from typing import Literal
 
 import numpy as np
 
-from simclick.core.arrays import Floats
+from simclick.core.arrays import Floats, ratio
 from simclick.errors import InputError
-from simclick.log import ClickLog, Period
+from simclick.log import ClickLog, Counts, Period
 
 
 def split(
     log: ClickLog, held_out: float = 0.2, by: Literal["counts", "pages"] | None = None
 ) -> tuple[ClickLog, ClickLog]:
-    """The training part and the held-out part, each a log of one period. The log's seed decides the draw.
+    """Split a log at random into two independent parts, both with its periods and versions.
 
-    Each page is held out with chance ``held_out``. Where the log has no whole pages, or ``by`` is "counts",
-    each impression is. Expected counts, which are not whole numbers, are divided in proportion.
+    The log's seed decides the draw. Each period is split once and keeps its parts, so that a fit in every cycle
+    splits only what is new. Expected counts, which are not whole numbers, are divided in proportion.
+
+    Args:
+        log: The log to split.
+        held_out: The chance that each page is held out.
+        by: With "counts", or where the log has no whole pages, single impressions are held out instead.
+
+    Returns:
+        The part to fit, and the part that is held out.
+
+    Example:
+        >>> from simclick.estimators.click_models.splitting import split
+        >>> from simclick.log import Counts
+        >>> log = simclick.ClickLog.of(Counts.of(pair=[0, 1], rank=[1, 2], impressions=1000, clicks=[300, 100]))
+        >>> train, test = split(log, 0.2)
+        >>> (train.counts.clicks + test.counts.clicks).tolist()
+        [300.0, 100.0]
     """
     if not 0 < held_out < 1:
         raise InputError(f"the share of the log to hold out must lie between 0 and 1, not {held_out}")
-    rng = log.rng("held out")
+    name = "held out", held_out, by != "counts", log.seed
+    for period in log.periods:
+        if name not in period.summaries:
+            rng = replace(log, now=period.end).rng("held out")
+            period.summaries[name] = _parts(period, held_out, by != "counts", rng)
+    train, test = (_grown(log, [period.summaries[name][part] for period in log.periods]) for part in (0, 1))
+    return train, test
 
-    def thinned(*amounts: Floats) -> list[Floats]:
-        if all(whole(amount) for amount in amounts):
-            return [rng.binomial(amount.astype(np.int64), held_out).astype(float) for amount in amounts]
-        return [amount * held_out for amount in amounts]
 
-    def of_pages(weight: Floats) -> ClickLog:
-        pages = replace(log.pages, weight=weight).take(weight > 0)
-        return log.with_periods([Period(log.now, pages.counts(), pages)])
+def _parts(period: Period, share: float, by_page: bool, rng: np.random.Generator) -> list[Period]:
+    def some(amounts: Floats) -> Floats:
+        return rng.binomial(amounts.astype(np.int64), share).astype(float) if whole(amounts) else amounts * share
 
-    def of_counts(clicks: Floats, skips: Floats) -> ClickLog:
-        cells = replace(log.counts, impressions=clicks + skips, clicks=clicks, seen=None).take(clicks + skips > 0)
-        return replace(log, counts=cells, periods=(Period(log.now, cells),))
+    if by_page and (pages := period.pages) is not None:
+        held = some(pages.weight)
+        parts = [replace(pages, weight=weight).take(weight > 0) for weight in (pages.weight - held, held)]
+        return [Period(period.end, part.counts(), part) for part in parts]
 
-    has_pages = len(log.counts) and all(period.pages is not None for period in log.periods if len(period.counts))
-    if by == "pages" or (by is None and has_pages):
-        [weight] = thinned(log.pages.weight)
-        return of_pages(log.pages.weight - weight), of_pages(weight)
-    all_skips = np.maximum(log.counts.impressions - log.counts.clicks, 0)
-    clicks, skips = thinned(log.counts.clicks, all_skips)
-    return of_counts(log.counts.clicks - clicks, all_skips - skips), of_counts(clicks, skips)
+    def of_counts(clicks: Floats, skips: Floats) -> Period:
+        # Every click was seen, and the skips keep their cell's share.
+        seen = None if cells.seen is None else clicks + skips * ratio(cells.seen - cells.clicks, all_skips, empty=0)
+        part = replace(cells, clicks=clicks, impressions=clicks + skips, seen=seen)
+        return Period(period.end, part.take(part.impressions > 0))
+
+    cells = period.counts
+    all_skips = np.maximum(cells.impressions - cells.clicks, 0)
+    clicks, skips = some(cells.clicks), some(all_skips)
+    return [of_counts(cells.clicks - clicks, all_skips - skips), of_counts(clicks, skips)]
+
+
+def _grown(log: ClickLog, periods: list[Period]) -> ClickLog:
+    """``log.with_periods``, going on from the last total that was made from the same first period."""
+    if not periods:
+        return log
+    name, parts = ("total since", periods[0]), []
+    for period in reversed(periods):
+        if name in period.summaries:
+            parts.append(period.summaries.pop(name))
+            break
+        parts.append(period.counts)
+    total = periods[-1].summaries[name] = Counts.join(parts).pooled()
+    return replace(log, counts=total, periods=tuple(periods), whole=log.whole or log)
 
 
 def whole(amounts: Floats) -> bool:

@@ -86,7 +86,7 @@ class TrustModel(RankChangeModel):
             convergence=convergence,
         )
 
-    def measure(self, log: ClickLog, catalog: Catalog) -> tuple[list[Estimate], Convergence]:
+    def measure(self, log: ClickLog, catalog: Catalog, intervals: bool) -> tuple[list[Estimate], Convergence]:
         compared = self.comparable(log, catalog, unmoved=True)
         ranks = _linked(compared)
         compared = compared.take(ranks[compared.place])

@@ -1,12 +1,13 @@
 """The user browsing model (Dupret and Piwowarski 2008)."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Bools, Floats, Ints, ratio
+from simclick.core.arrays import Bools, Floats, Ints, distinct, ratio, sum_by
+from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.base import Fit
 from simclick.estimators.click_models.cells import Cells
@@ -14,10 +15,12 @@ from simclick.estimators.click_models.matching import UNLINKED, match
 from simclick.estimators.click_models.optimise import Convergence
 from simclick.estimators.click_models.rank_changes import RankChangeModel
 from simclick.estimators.examination.curves import curve
-from simclick.estimators.examination.retraining import groups
 from simclick.estimators.layouts import last_click_above
-from simclick.log import ClickLog
+from simclick.log import ClickLog, Pages
 from simclick.plugins import register
+
+MOST_SLOTS = 300
+"""The longest page. UBM has a parameter for every two ranks, which is 45,000 of them here."""
 
 _ENOUGH = 0.9
 """The share of a rank's impressions whose examination must be known, for their mean to be given."""
@@ -32,6 +35,20 @@ class BrowsingFit(Fit):
     def behaviour(self) -> dict[str, Any]:
         rows = self.examination_after_click.tolist()
         return {"type": "ubm", "table": [row[: slot + 1] for slot, row in enumerate(rows)]}
+
+    def levelled(self, pages: Pages) -> Self:
+        """Scale each row of the table until its rank has the pages' click rate, as a PBM's has already.
+
+        The table is fitted given the logged clicks above each rank. Once the model draws those clicks itself, its
+        errors add up down the page, and a twin would have too few or too many clicks to learn from at the foot.
+        """
+        example, layout = distinct(list(pages.pair.T))
+        weight, clicks, fit = sum_by(layout, pages.weight, len(example)), pages.weight @ pages.click, self
+        for _ in range(8):
+            expected = weight @ fit.click_probabilities(pages.pair[example])
+            factor = np.where(clicks > 0, ratio(clicks, expected, empty=1), 1)
+            fit = replace(fit, examination_after_click=np.minimum(fit.examination_after_click * factor[:, None], 1))
+        return fit
 
     def _table(self, slots: int) -> Floats:
         """The table for any page size. Past the fitted ranks, the distance from the last click is kept."""
@@ -71,29 +88,39 @@ class BrowsingModel(RankChangeModel):
         table.flat[places] = examination
         return BrowsingFit(examination_after_click=table, attractiveness=attractiveness, convergence=convergence)
 
-    def measure(self, log: ClickLog, catalog: Catalog) -> tuple[list[Estimate], Convergence]:
+    def measure(self, log: ClickLog, catalog: Catalog, intervals: bool) -> tuple[list[Estimate], Convergence]:
         self.comparable(log, catalog)
         cells, places = _cells(log, catalog)
-        group = groups(log, log.pages.version) if self.splits_versions(log) else None
-        matched = match(cells if group is None else _cells(log, catalog, group)[0]).of(cells)
+        group = log.pages.version if self.by_version(log, catalog) else None
+        compared = match(cells if group is None else _cells(log, catalog, group)[0])
+        matched, slot = compared.of(cells), places // log.slots
         table = np.full((log.slots, log.slots), np.nan)
         table.flat[places] = matched.examination
         # A place with no click has no ratio to rank 1. In a mean it counts as 0, if its items are known to attract.
         attracts = cells.by_place(np.nan_to_num(matched.attractiveness)[cells.pair]) > 0
         examination = np.where(attracts & (cells.by_place(cells.clicks) == 0), 0, matched.examination)
-        by_rank = _mean_by_rank(examination, cells.by_place(cells.impressions), places // log.slots, log.slots)
+        views = cells.by_place(cells.impressions)
+        by_rank, covariance = _mean_by_rank(examination, views, slot, log.slots), None
+        if intervals:
+            share = (slot == np.arange(log.slots)[:, None]) * np.nan_to_num(examination * views)
+            share = ratio(share, share.sum(axis=1, keepdims=True), empty=0)
+            # Which places occur is itself a matter of chance, as it depends on the clicks above.
+            mixing = share**2 @ (1 / views) - ratio(1, np.bincount(slot, views, log.slots), empty=0)
+            covariance = compared.log_covariance(share) + np.diag(mixing.clip(0))
         gaps = np.isnan(matched.examination).sum()
         note = f"no estimate for {gaps} of the {len(places)} entries that occur: {UNLINKED}" if gaps else ""
         estimates = [
             Estimate("attractiveness", "pair", matched.attractiveness, evidence=matched.evidence),
             Estimate("examination_after_click", "rank and last click", table, note=note),
-            curve(by_rank, None, UNLINKED, log),
+            curve(by_rank, covariance, UNLINKED, log),
         ]
         return estimates, matched.convergence
 
 
 def _cells(log: ClickLog, catalog: Catalog, group: Ints | None = None) -> tuple[Cells, Ints]:
     """The cells over the places that occur, and each place's index in the flattened table."""
+    if log.slots > MOST_SLOTS:
+        raise UnsupportedError(f"UBM is fitted to pages of up to {MOST_SLOTS} results, and these have {log.slots}")
     pages = log.pages
     slots = pages.pair.shape[1]
     shown = slice(None) if pages.shown.all() else np.flatnonzero(pages.shown)  # A slice copies nothing.

@@ -1,0 +1,103 @@
+"""The uncertainty of a chain model's examination curve, by the delta method over all of its parameters."""
+
+from typing import Any
+
+import numpy as np
+
+from simclick.core.arrays import Floats, ratio
+from simclick.estimators.click_models.chain_likelihood import Chain, Rule
+from simclick.estimators.click_models.chain_posterior import PEER_PRIOR, Posterior
+from simclick.estimators.click_models.optimise import Values, flatten, solve
+
+FORESIGHT = 0.25
+"""A ranker that learns may also know things that its first ranks did not show. This is the standard deviation that
+is allowed for the correlation, beyond what clicks explain, between a pair's climb and its attractiveness."""
+
+
+def examination_covariance(chain: Chain, rule: Rule, found: Posterior, looks: Floats, climb: Floats) -> Floats:
+    """[slots, slots] Of the log of the mean curve, given the fit's [pages, slots] expected examinations.
+
+    The precision of the parameters is the sum of squares of the pages' scores, plus that of the priors.
+    """
+    from scipy.sparse import block_diag
+
+    scores, precision = _page_scores(chain, rule, found.cavities), _prior_precision(found)
+    means = precision.shape[0] - scores.shape[1]
+    deviation = 1 / np.sqrt(precision.diagonal()[: chain.pairs])
+    foresight = precision[:, : chain.pairs] @ (FORESIGHT * climb * deviation)
+    precision += block_diag([scores.T @ scores, np.zeros((means, means))], format="csr")
+
+    # Examination is a product over the ranks above, of the chance of reading on from each.
+    attraction, after_click, after_skip = _chances(chain, rule, found.means)
+    onward = np.maximum(attraction * after_click + (1 - attraction) * after_skip, 1e-100)
+    slopes = np.array([after_click - after_skip, attraction, 1 - attraction]) / onward
+    by_result = _by_parameter(chain, rule, found.means, slopes, np.arange(looks.size).reshape(looks.shape))
+    share, slots = ratio(looks, looks.sum(axis=0), empty=0), np.arange(chain.slots)
+    gradients = [np.pad(np.outer(share[:, slot], slots < slot).ravel() @ by_result, (0, means)) for slot in slots]
+    influence = solve(precision, precision.diagonal(), np.array(gradients), 1e-3)
+    covariance: Floats = influence @ precision @ influence.T + np.outer(influence @ foresight, influence @ foresight)
+    return covariance
+
+
+def _chances(chain: Chain, rule: Rule, values: Values) -> tuple[Floats, Floats, float]:
+    """[pages, slots] The chances of a click and of reading on after one, and that of reading on after a skip."""
+    pair = chain.pages.pair
+    going_on = rule(values, pair, np.broadcast_to(np.arange(chain.slots), pair.shape))
+    return values["attractiveness"][pair] * chain.pages.shown, going_on.after_click, going_on.after_skip
+
+
+def _page_scores(chain: Chain, rule: Rule, values: Values) -> Any:
+    """[pages, parameters] The gradient of each page's log-likelihood, times the root of its weight."""
+    pages, (attraction, after_click, after_skip) = chain.pages, _chances(chain, rule, values)
+    outcome, onward = np.where(pages.click, attraction, 1 - attraction), np.where(pages.click, after_click, after_skip)
+    no_more = pages.click[:, ::-1].cumsum(axis=1)[:, ::-1] == pages.click
+    # For a user who is at a rank: the chance of what follows it, relative to that of the page's last click.
+    follows, by_onward = np.ones(outcome.shape), ratio(1, onward, empty=0)
+    by_onward[:, -1] = 0
+    for slot in reversed(range(chain.slots - 1)):
+        quiet = outcome[:, slot + 1] * follows[:, slot + 1]
+        follows[:, slot] = np.maximum(1 - onward[:, slot] * (1 - quiet), 1e-100)
+        by_onward[:, slot] = np.where(no_more[:, slot], (quiet - 1) / follows[:, slot], by_onward[:, slot])
+    stays = np.where(no_more, 1 - (1 - onward) / follows, 1)
+    examined = np.cumprod(np.column_stack([np.ones(len(pages)), stays[:, :-1]]), axis=1)
+    slopes = examined * np.array(
+        [np.where(pages.click, 1, -1) / outcome, by_onward * pages.click, by_onward * ~pages.click]
+    )
+    return _by_parameter(chain, rule, values, slopes * np.sqrt(pages.weight)[:, None], np.arange(len(pages))[:, None])
+
+
+def _by_parameter(chain: Chain, rule: Rule, values: Values, slopes: Floats, row: Any) -> Any:
+    """[rows, parameters] Sums of [3, pages, slots] derivatives in each result's three ``_chances``."""
+    from scipy.sparse import csr_array, hstack
+
+    shown = chain.pages.shown
+    pair, rows = chain.pages.pair[shown], np.broadcast_to(row, shown.shape)[shown]
+    by_attraction, by_click, by_skip = (each[shown] for each in slopes)
+    terms: list[tuple[str, Any, Floats]] = [("attractiveness", pair, by_attraction), ("continuation", 0, by_skip)]
+    terms += [
+        (name, entry, by_click * slope)
+        for name, (entry, slope) in rule(values, pair, np.nonzero(shown)[1]).dependence.items()
+    ]
+    blocks = {name: csr_array((row.max() + 1, len(each))) for name, each in values.items()}
+    for name, entry, slope in terms:
+        if name in blocks:
+            used = slope != 0
+            blocks[name] += csr_array(
+                (slope[used], (rows[used], np.broadcast_to(entry, len(pair))[used])), shape=blocks[name].shape
+            )
+    return hstack(list(blocks.values()), format="csr")
+
+
+def _prior_precision(found: Posterior) -> Any:
+    """Over the parameters, of which attractiveness is first, and after them the mean of each group of peers."""
+    from scipy.sparse import block_array, block_diag, csr_array, diags_array, eye_array
+
+    own, members = {}, []
+    for name, values in found.means.items():
+        prior, group = found.priors[name], found.peers.get(name)
+        own[name] = (prior.strength + 1) / (values * (1 - values))
+        scale = np.sqrt(values * (1 - values) / (prior.mean * (1 - prior.mean)))
+        members.append(csr_array((len(values), 0) if group is None else (scale, (np.arange(len(group)), group))))
+    member, precision = block_diag(members, format="csr"), diags_array(flatten(own))
+    mixed, of_means = precision @ member, 4 * PEER_PRIOR * eye_array(member.shape[1])
+    return block_array([[precision, -mixed], [-mixed.T, member.T @ mixed + of_means]], format="csr")
