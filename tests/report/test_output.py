@@ -158,3 +158,17 @@ def test_a_large_sweep_gives_few_figures_and_thinned_frames(swept, monkeypatch):
     assert len(charts(large)) < 15
     assert len(charts(large)["quality"].figure().axes) == 9
     assert frames(large)["thinned"] == "10 of 24 sweep points"
+
+
+def test_traffic_is_compared_with_the_ab_tests_whatever_it_is_called():
+    methods = [{"type": "ab_test", "name": "experiment"}, "team_draft"]
+    evaluate = {
+        "methods": methods,
+        "candidates": {"best": "oracle"},
+        "sensitivity": {"trials": 5, "sessions": [5, 2000]},
+    }
+    world = {"type": "explicit", "queries": {"q": {"A": 0.1, "B": 0.9}}}
+    site = {"world": world, "arms": {"live": "incumbent"}, "references": False, "loop": {"cycles": 1}}
+    needs = simclick.run(TINY | site | {"evaluate": evaluate}).sensitivity().data
+    assert needs["ratio"].to_list() == approx((needs["sessions"] / needs["sessions"][0]).to_list())
+    assert needs["ratio"][0] == 1
