@@ -32,7 +32,21 @@ _NO_GRADE = ("na", "n/a", "nan", "null", "none")
 
 
 def read_judgments(path: Path) -> Labels:
-    """Read qrels (``query 0 item grade``), or query, item and grade columns with or without a header."""
+    r"""Read qrels (``query 0 item grade``), or query, item and grade columns with or without a header.
+
+    Args:
+        path: A text file, which may be gzipped.
+
+    Returns:
+        Each distinct pair's ``query``, ``item`` and ``grade`` [pairs], and ``notes`` on what was left out or merged.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from simclick.formats.judgments import read_judgments
+        >>> _ = Path("qrels.txt").write_text("301 0 a 2\n301 0 b -1\n")
+        >>> read_judgments(Path("qrels.txt")).grade.tolist()
+        [2.0, 0.0]
+    """
     check_length(path)
     table, columns, notes = _layout(path)
     rows = unguarded(table, table.read(columns))

@@ -38,11 +38,24 @@ class _LetorRows:
 
 
 def read_letor(paths: Sequence[Path]) -> list[Labels]:
-    """Read the parts of one data set, such as its training and test files.
+    r"""Read the parts of one data set, such as its training and test files.
 
     Every part has a column for each feature index that occurs in any part, in rising order. Queries
     without a qid are numbered from 1, and items without an id are called ``QUERY:N``; both counts run on
     from one part to the next, so that no name that is made up is used twice.
+
+    Args:
+        paths: Files of rows such as ``2 qid:7 1:0.5 2:0.1 # doc3``, which may be gzipped.
+
+    Returns:
+        For each file, its pairs' ``query``, ``item``, ``grade`` [pairs] and ``features`` [pairs, features].
+
+    Example:
+        >>> from pathlib import Path
+        >>> from simclick.formats.letor import read_letor
+        >>> _ = Path("train.txt").write_text("2 qid:7 1:0.5 3:1\n0 qid:7 3:4\n")
+        >>> read_letor([Path("train.txt")])[0].features.tolist()
+        [[0.5, 1.0], [0.0, 4.0]]
     """
     files = [_read_rows(path) for path in paths]
     indices = np.array(sorted({index for rows in files for index in rows.features.indices}), np.int64)

@@ -156,8 +156,8 @@ class FrameTable(InputTable):
         try:
             # A query of the user's may give its rows in another order each time that it is run.
             whole = whole if self.path.is_file() else whole.collect().lazy()
-            check_count(self.path, height := whole.select(pl.len()).collect().item(), "rows")
-            for start in range(0, height, BATCH):
+            check_count(self.path, count := whole.select(pl.len()).collect().item(), "rows")
+            for start in range(0, count, BATCH):
                 rows = whole.slice(start, BATCH).collect()
                 yield rows.with_columns(_plain(column) for column in rows).with_row_index(LINE, start + 1)
         except pl.exceptions.PolarsError as error:

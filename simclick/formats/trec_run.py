@@ -15,10 +15,23 @@ _NAMES = {"query": QUERY_NAMES, "item": ITEM_NAMES, "score": ("score", "sim", "s
 
 
 def read_run(path: Path) -> dict[str, list[str]]:
-    """Each query's items, best first, from rows of ``query Q0 item rank score tag``.
+    r"""Each query's items, best first, from rows of ``query Q0 item rank score tag``.
 
     As in trec_eval, the rank column is ignored: the higher score comes first, and then the item whose
     id sorts last as text.
+
+    Args:
+        path: A TREC run, or a table whose header names a query, an item and a score.
+
+    Returns:
+        The ids of each query's items.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from simclick.formats.trec_run import read_run
+        >>> _ = Path("live.run").write_text("301 Q0 a 1 0.5 bm25\n301 Q0 b 2 0.7 bm25\n")
+        >>> read_run(Path("live.run"))
+        {'301': ['b', 'a']}
     """
     check_length(path)
     table, columns = _layout(path)

@@ -28,6 +28,7 @@ def by_period(data, amount="impressions"):
     [
         col("time"),
         col("time").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo").dt.to_string("%+"),
+        col("time").dt.epoch("s") / 86_400 + 25_569,
         *(col("time").dt.epoch(unit) for unit in ("s", "ms", "ns")),
         *(col("time").dt.to_string(form) for form in ("%FT%TZ", "%F %T%.3f UTC", "%F", "%Y%m%d", "%d.%m.%Y %R")),
         *(col("time").dt.to_string(form) for form in ("%d/%m/%Y %T", "%-m/%-d/%y %-I:%M %p", "%d %b %Y")),
@@ -74,6 +75,14 @@ def test_without_times_each_query_is_cut_by_its_own_share_of_the_rows(ids):
     assert len(data.log.periods) == 32 and data.log.now == timedelta(days=32)
     assert all(len(set(data.catalog.query[period.counts.pair])) == 2 for period in data.log.periods)
     assert sum(by_period(data, "clicks")[:2]) == 20
+
+
+def test_rows_that_were_sorted_take_their_order_from_the_page_ids_or_have_none():
+    rows = UNTIMED.with_columns(item=(col("rank") + col("page_id") // 3) % 2)
+    by_item = rows.sort("query", "item", "click")
+    assert by_period(read_log(by_item), "clicks") == by_period(read_log(rows), "clicks")
+    for data in (read_log(by_item.drop("page_id")), read_log(rows.sort("click").drop("page_id"))):
+        assert len(data.log.periods) == 1 and "says nothing of time" in data.notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -173,13 +173,14 @@ def test_a_bad_cell_is_refused_with_its_line(write, row, message):
         ("", "empty"),
         ("item,rank,click\n", "no rows"),
         ("item,rank,click\na,,1\n", "no shown item is left"),
+        ("```json\n" + FRAME.write_ndjson(), ':1: "```json" is not JSON'),
         (b"PAR1 and no more", "cut short"),
         ('{"item": "a", "rank": 1, "click": 0}\n{"item": ', ":2: .* is not one whole JSON object"),
         ('{"item": ["a"], "rank": 1, "click": 0}', "is a list"),
         ('{"item": "\\ud83d", "rank": 1, "click": 0}', "half a character"),
         ('{"a":' * 50_000, "not one whole JSON object"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_unreadable_log_is_refused(write, content, message):
     with pytest.raises(InputError, match=message):

@@ -54,6 +54,11 @@ def test_a_session_that_sees_the_same_page_again_and_again_keeps_its_clicked_imp
     assert by_rank(read_log(rows)) == by_rank(read_log(rows.drop("session"))) == by_rank(read_log(CLEAN))
 
 
+def test_a_page_that_is_drawn_twice_and_clicked_the_second_time_is_two_pages():
+    rows = pl.concat([TIMED.with_columns(col("click") * 0, col("time") - timedelta(seconds=1)), TIMED])
+    assert by_rank(read_log(rows.rename({"page_id": "session"}))) == [[240] * 5, by_rank(read_log(CLEAN))[1]]
+
+
 def test_click_rows_need_a_user_at_least():
     rows = with_click_rows(TIMED)
     assert by_rank(read_log(rows.rename({"page_id": "user"}))) == by_rank(read_log(CLEAN))
@@ -224,4 +229,4 @@ def test_too_long_a_log_is_refused_before_its_rows_are_read(write, tmp_path, mon
 def test_a_gzip_file_of_repeated_rows_is_refused_before_its_rows_are_read(write):
     piece = gzip.compress(b"1,query,item,maybe,0\n" * 1_000_000)
     with pytest.raises(InputError, match="unpacks to over 100 times its size"):
-        read_log(write(gzip.compress(b"page_id,query,item,rank,click\n") + piece * 200))
+        read_log(write(gzip.compress(b"page_id,query,item,rank,click\n") + piece * 20))

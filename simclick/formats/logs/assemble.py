@@ -92,7 +92,8 @@ def assemble(parts: Sequence[ShownItems], depth: int) -> LogData:
     notes = parts[0].account.notes
     notes += [f"Test log: {note}" for part in parts[1:] for note in part.account.notes]
     if logs[0].ordered_by != "time" and len(logs[0].periods) > 1:
-        order = "rows" if logs[0].ordered_by == "rows" else "versions, and then of the rows,"
+        order = "rows" if logs[0].ordered_by == "rows" else "versions"
+        order += ", and then of the rows," * (len(logs[0].periods) > len(versions) > 1)
         notes.append(f"There are no times, so the order of the {order} stands in for time.")
     return LogData(
         parts[0].source,
@@ -129,13 +130,13 @@ def _cut(shown: ShownItems, depth: int) -> None:
 def _catalog(parts: Sequence[ShownItems]) -> Catalog:
     """The catalog of all shown pairs. Each part gets a ``pair`` column in place of query and item."""
     columns = [np.concatenate([part.rows[name].to_numpy() for part in parts]) for name in ("query", "item")]
-    example, kind = distinct(columns)
+    example, group = distinct(columns)
     (used_queries, query), (used_items, item) = (np.unique(each[example], return_inverse=True) for each in columns)
     names = parts[0].names
     queries, items = tuple(names["query"].gather(used_queries)), tuple(names["item"].gather(used_items))
     catalog = Catalog(queries, items, query, item, np.zeros(len(query)), np.ones(len(query), bool))
     order = np.lexsort((item, catalog.draws(RandomKey(0)).uniform("order"), query))
-    pair = np.argsort(order).astype(np.int32)[kind]
+    pair = np.argsort(order).astype(np.int32)[group]
     for part, own in zip(parts, np.split(pair, [parts[0].rows.height]), strict=False):
         part.rows = part.rows.drop("query", "item").with_columns(pair=own)
     return replace(catalog, query=query[order], item=item[order])
@@ -170,7 +171,8 @@ def _log(shown: ShownItems, slots: int, catalog: Catalog) -> ClickLog:
             has_pages, (rows, users) = True, _numbered_users(shown, rows)
     if len(interventions) > 1 and not ("whole" in rows.columns and rows["whole"].all()):
         rows = with_likely_lengths(rows, catalog.query)
-    parts = rows.drop(LINE, "page", "time", "placement_probability", strict=False).partition_by("period", as_dict=True)
+    rows = rows.drop(LINE, "page", "page_serial", "time", "placement_probability", strict=False)
+    parts = rows.partition_by("period", as_dict=True)
     periods = tuple(
         Period((number + 1) * length, counts_of(part), pages_of(part.filter("whole"), slots) if has_pages else None)
         for (number,), part in sorted(parts.items())

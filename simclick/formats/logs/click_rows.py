@@ -33,6 +33,8 @@ def join_click_rows(shown: ShownItems) -> None:
         "first"
     ].sum() > expected / 10:
         return
+    if who and timed and _among_impressions(shown.rows, who):
+        return
     if not who:
         raise InputError(
             f"{shown.source}:{rows.filter('marked')[LINE].min()!s}: each click looks like a second row for an item "
@@ -40,6 +42,12 @@ def join_click_rows(shown: ShownItems) -> None:
             "together with --column session=NAME"
         )
     _join(shown, rows)
+
+
+def _among_impressions(rows: pl.DataFrame, who: list[str]) -> bool:
+    """Whether most clicks fill their rank in a page of their own time, as where each page is drawn twice."""
+    with_others = (pl.col("click") == 0).any().over(*who, "time") & pl.struct(*who, "time", "rank").is_unique()
+    return bool(rows.select(with_others.filter(pl.col("click") > 0).mean() > 0.5).item())
 
 
 def _beside(rows: pl.DataFrame, marked: pl.Expr, who: list[str], what: list[str]) -> pl.DataFrame:

@@ -232,7 +232,7 @@ def with_likely_lengths(rows: pl.DataFrame, query: Ints) -> pl.DataFrame:
 
 def pair_index(query: Ints, item: Ints, known_query: Ints, known_item: Ints) -> Ints:
     """Where each (query, item) stands among distinct known ones; -1 if nowhere."""
-    example, kind = distinct([np.concatenate([known_query, query]), np.concatenate([known_item, item])])
+    example, group = distinct([np.concatenate([known_query, query]), np.concatenate([known_item, item])])
     position = np.full(len(example), -1, np.int32)
-    position[kind[: len(known_query)]] = np.arange(len(known_query))
-    return position[kind[len(known_query) :]]
+    position[group[: len(known_query)]] = np.arange(len(known_query))
+    return position[group[len(known_query) :]]

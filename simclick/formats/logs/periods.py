@@ -18,6 +18,8 @@ UNTIMED_PERIODS = 32
 MOST_VERSION_PERIODS = 1_000
 """Past this many versions, neighbours share a period."""
 
+_SPREADSHEET_DAYS = (36_526, 54_789)
+"""The years 2000 to 2049, as spreadsheets count days."""
 _LENGTHS = [60 * minutes for minutes in (1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360)]
 _LENGTHS += [DAY * days for days in (1, 2, 3, *(7 * 2**power for power in range(16)))]
 
@@ -62,6 +64,8 @@ def _clock(shown: ShownItems, rows: pl.DataFrame) -> pl.Series | str:
         return "they differ by days within a page"
     if low == high:
         return "they are all the same"
+    if _SPREADSHEET_DAYS[0] < low and high < _SPREADSHEET_DAYS[1] and high - low < 3600:
+        time, low, high = (time * DAY).round(), low * DAY, high * DAY
     if high < EARLIEST:
         ordered = time.gather(in_file_order)
         late = (ordered.cum_max() - ordered > 0.05 * (high - low)).sum()
@@ -117,6 +121,29 @@ def _natural_order(names: pl.Series) -> pl.Series:
     return pl.Series(sorted(range(len(names)), key=numbers.__getitem__)).arg_sort()
 
 
+def _order_of_pages(shown: ShownItems, top: Ints) -> pl.Series | None:
+    """A number for each page that stands in for its time: its line, unless the rows have been sorted."""
+    rows = shown.rows
+    if "impressions" in rows.columns and (rows["impressions"] > 1).any():
+        return None
+    if "page" in rows.columns:
+        line = rows[LINE].to_numpy()
+        first, last = np.minimum.reduceat(line, top), np.maximum.reduceat(line, top)
+        order = np.argsort(first)
+        if np.count_nonzero(first[order][1:] < last[order][:-1]) <= len(top) / 2:  # Most end before the next begins.
+            return rows[LINE].gather(top)
+        if "page_serial" in rows.columns and not rows["page_serial"].has_nulls():
+            shown.account.remarks.append(
+                "The rows of a page lie far apart, so they are taken in the order of page ids."
+            )
+            return rows["page_serial"].gather(top)
+    click, pair = rows.select("click", "pair", LINE).sort(LINE).drop(LINE)
+    if rows.height > 100 and (len(click.rle()) == 2 or len(pair.rle()) == pair.n_unique()):
+        shown.account.remarks.append("The rows are grouped by item or by click, so their order says nothing of time.")
+        return None
+    return rows[LINE].gather(top)
+
+
 def cut_periods(shown: ShownItems, query: Ints) -> tuple[pl.DataFrame, timedelta, Literal["time", "version", "rows"]]:
     """The rows with each one's ``period`` from 0, a period's length, and what ordered them. ``query`` is by pair."""
     rows = shown.rows
@@ -133,15 +160,15 @@ def cut_periods(shown: ShownItems, query: Ints) -> tuple[pl.DataFrame, timedelta
     version = rows["version"].gather(top) if "version" in rows.columns else pl.ones(len(top), pl.Int32, eager=True)
     version = version.rank("dense") - 1
     sizes = np.bincount(version.to_numpy())
-    if len(sizes) >= UNTIMED_PERIODS or ("impressions" in rows.columns and (rows["impressions"] > 1).any()):
+    if len(sizes) >= UNTIMED_PERIODS or (order := _order_of_pages(shown, top)) is None:
         period = version.to_numpy().astype(np.int64) * min(len(sizes), MOST_VERSION_PERIODS) // len(sizes)
     else:
-        pages = rows.select(LINE, "rank", "pair")[top].with_columns(version=version)
+        pages = rows.select("rank", "pair")[top].with_columns(version=version, order=order)
         pages = pages.with_columns(query=query[pages["pair"].to_numpy()])
         same = ["version", "query"] if "page" in rows.columns else ["version", "query", "rank"]
         # A query's pages are spread by its own share, so a file that is sorted by query is cut as well as any.
         # The place in the file fills in between them, or every query that came once would land in the middle.
-        earlier = pl.col(LINE).rank("ordinal") - 1
+        earlier = pl.col("order").rank("ordinal") - 1
         share = (earlier.over(same) + ((earlier + 0.5) / pl.len()).over("version")) / pl.len().over(same)
         cuts = np.maximum(np.round(UNTIMED_PERIODS * sizes / sizes.sum()), 1).astype(int)
         within = pages.select(share).to_series().to_numpy() * cuts[version]

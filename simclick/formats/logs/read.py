@@ -16,7 +16,7 @@ from simclick.formats.logs.yandex import opens_page, read_yandex
 from simclick.formats.records import FrameTable, JsonTable, is_json
 from simclick.formats.table import InputTable
 from simclick.formats.table_layout import find_header, top_lines, unrecognised
-from simclick.formats.text import check_length
+from simclick.formats.text import check_length, quote
 
 Source: TypeAlias = Any
 """A path, or a pandas or polars frame."""
@@ -32,9 +32,28 @@ def read_log(
 ) -> LogData:
     """Read a click log: a table with a row for each shown item, the Yandex layout, or UBI records.
 
-    ``test`` is a second log, read over the same catalog. ``columns`` maps our names to the table's, as in
-    ``{"item": "asin"}``; an empty name ignores a column. ``events`` is the file of UBI events, where
-    ``log`` holds only the queries. Rows below rank ``depth`` are left out.
+    The layout is recognised from the contents, and text may be gzipped. The log is cut into periods by its times,
+    else by its ranker versions, else by the order of its rows.
+
+    Args:
+        log: A path, or a pandas or polars frame. A table needs item, rank and click columns.
+        test: A second log, read over the same catalog.
+        columns: Maps our names to the table's, as in ``{"item": "asin"}``. An empty name ignores a column.
+        events: The file of UBI events, where ``log`` holds only the queries.
+        depth: Rows below this rank are left out.
+
+    Returns:
+        The `ClickLog` as ``log``, its `Catalog` as ``catalog``, and ``notes`` on what was left out or merged.
+
+    Raises:
+        InputError: The file is unreadable, ambiguous or past a limit. The message has the line and the cause.
+
+    Example:
+        >>> import polars as pl
+        >>> rows = pl.DataFrame({"item": ["a", "b", "b", "a"], "rank": [1, 2, 1, 2], "click": [1, 0, 1, 1]})
+        >>> log = simclick.read_log(rows).log
+        >>> log.by_rank(log.counts.clicks).tolist()
+        [2.0, 1.0]
     """
     if not 1 <= depth <= MAX_DEPTH:
         raise InputError(f"--depth is {depth}; give a rank from 1 to {MAX_DEPTH:,}")
@@ -57,9 +76,12 @@ def _shown(source: Source, columns: Mapping[str, str]) -> ShownItems:
     check_length(path)
     if is_json(path):
         return read_ubi([path]) if not columns and is_ubi(path) else read_table(JsonTable.open(path), columns)
+    top = top_lines(path)
+    if 2 * sum(text.startswith('{"') for _, text in top) > len(top):
+        raise InputError(f"{path}:{top[0][0]}: {quote(top[0][1])} is not JSON, as the lines below it are; delete it")
     if table := find_header(path, lambda names: set(REQUIRED) <= recognised(names, columns)):
         return read_table(table, columns)
-    if any(opens_page(text) for _, text in top_lines(path)):
+    if any(opens_page(text) for _, text in top):
         return read_yandex(path)
     return read_table(_likeliest_table(path, columns), columns)
 

@@ -100,7 +100,7 @@ def merge_spellings(parts: Sequence[ShownItems]) -> None:
         names, account = having[0].names[name], having[0].account
         key = names.str.normalize("NFC")
         if name == "segment":
-            key = key.str.to_lowercase()
+            key = key.str.normalize("NFKC").str.to_lowercase()
         elif apart := key.n_unique() - key.str.to_lowercase().n_unique():
             account.count("Kept {} of a query apart from another that differs only in case.", "spelling", apart)
         if key.is_unique().all():

@@ -114,6 +114,8 @@ def _values(table: InputTable, rows: pl.DataFrame, account: ReadingNotes, flagge
             table.refuse(rows, name, lost & again, ROUNDED)
     if "moment" in typed:  # A day does not tell a second search from a repeated row.
         typed["moment"] = typed["moment"].set(typed["moment"].str.contains(_ONLY_A_DATE).fill_null(False), None)
+    if "page_id" in typed:
+        typed["page_serial"] = typed["page_id"].cast(pl.Int64, strict=False)
     typed |= {name: typed[name].hash().set(typed[name].is_null(), None) for name in _KEYS if name in typed}
     if "intervention" in typed:
         spelt = typed["intervention"].str.to_lowercase().str.replace_all("[ -]+", "_")
