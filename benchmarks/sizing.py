@@ -31,6 +31,7 @@ CASES = {
 def fresh_curves(scenario, design, replicates):
     """The design run by the whole engine, as a user would set it up."""
     keys = {"traffic": {"sessions_per_day": design.sessions}, "loop": {"cycles": 1}, "estimators": []}
+    keys |= {"vary_world": False}  # The design was sized for the first replicate's world.
     keys |= {"arms": {"experiment": {"policy": design.policy}}, "replicates": replicates, "references": False}
     runs = Experiment(load_scenario({**scenario, **keys}))
     for task in runs.tasks:

@@ -51,7 +51,8 @@ class Design:
     share: float
     sessions: int
     """All sessions, randomised or not."""
-    days: float
+    days: float | None
+    """None where the scenario's traffic is only assumed."""
     clicks_lost: float
     """Expected first-page clicks; below 0 if the randomised pages do better than the incumbent's."""
     revenue_lost: float | None
@@ -98,7 +99,8 @@ class Sizing:
         shown = {
             "design": [design.policy.type + " *" * (design is self.recommended) for design in designs],
             "share": [_percent(design.share) for design in designs],
-            "days": [_amount(design.days) for design in designs],
+            "sessions": [f"{design.sessions:,}" for design in designs],
+            "days": [_amount(design.days or 0) for design in designs],
             "clicks lost": [_amount(design.clicks_lost) for design in designs],
             "revenue lost": [_amount(design.revenue_lost or 0) for design in designs],
             "bias": [f"{design.bias:+z,.0%}" for design in designs],
@@ -106,6 +108,7 @@ class Sizing:
                 "-" if design.other_bias is None else f"{design.other_bias:+z,.0%}" for design in designs
             ],
         }
+        del shown["days" if self.recommended.days is None else "sessions"]
         if goal.value_per_click is None:
             del shown["revenue lost"]
         title = (
@@ -119,11 +122,13 @@ class Sizing:
         keys = best.estimator.model_dump(exclude_defaults=True)
         estimator = "".join(f", {key}: {value}" for key, value in keys.items())
         policy = f"type: {best.policy.type}, share: {_percent(best.share)}, depth: {self.goal.rank}"
+        length = f"{best.sessions:,} sessions in all"
+        if best.days is not None:
+            length = f"{_amount(best.days)} days ({length})"
         lines = [
             "Bias is the error that endless traffic would leave, at the worst rank.",
             "",
-            f"* Recommended: {best.policy.type} on {_percent(best.share)} of sessions for {_amount(best.days)} days "
-            f"({best.sessions:,} sessions in all).",
+            f"* Recommended: {best.policy.type} on {_percent(best.share)} of sessions for {length}.",
             f"{self.reason}.",
             f"  arms: {{experiment: {{policy: {{{policy}}}}}}}",
             f"  estimators: [{{type: {best.estimator.type}{estimator}}}]",

@@ -24,6 +24,7 @@ from simclick.policies.base import Policy
 from simclick.policies.uniform import Shuffle, Swap
 from simclick.scenario import Overrides, Source, load_scenario
 from simclick.scenario.messages import validate
+from simclick.world.audience import Traffic
 
 _METHODS = ((Swap, SwapRatio(item="both")), (AdjacentSwap, AdjacentSwapRatio()), (Shuffle, ShuffleRatio()))
 _PLENTY = 1e15
@@ -38,6 +39,10 @@ _TRIAL_BUDGET = 3.5e7
 """In slots of simulated pages: about ten seconds. A count, so that no answer depends on the machine."""
 _SLACK = 0.05
 """How much of the wanted confidence a design's bias may cost before it counts against the design."""
+_NO_CLOCK = (
+    "The scenario has no real clock, so there are no days; "
+    "for them, add --set traffic.sessions_per_day=N --set traffic.assumed=false."
+)
 
 
 def plan(
@@ -57,6 +62,16 @@ def plan(
         progress: Called with the share of the check by simulation that is done.
         goal: The fields of ``Goal``: precision, rank, confidence, max_days, shares, value_per_click,
             other_users and check.
+
+    Returns:
+        The designs, each run just long enough for the goal, and the one recommended. It prints as a report.
+        The size is the ``confidence`` quantile of the sessions that the worst rank needs, under the normal
+        approximation for the log of the curve.
+
+    Example:
+        >>> sizing = simclick.plan("feedback-loop", rank=2, shares=[0.02], check=False)
+        >>> sizing.table.data["design"].to_list()
+        ['swap', 'adjacent_swap', 'shuffle']
     """
     load_plugins(plugins)
     wanted, loaded = validate(Goal, goal, "plan"), load_scenario(scenario, overrides)
@@ -70,12 +85,14 @@ def plan(
     notes = []
     for policy, estimator in _METHODS:
         try:
-            designs += sizer.designs(policy(share=1, depth=rank), estimator, loaded.traffic.sessions_per_day)
+            designs += sizer.designs(policy(share=1, depth=rank), estimator, loaded.traffic)
         except UnsupportedError as reason:
             notes.append(f"{estimator.type} is left out: {reason}.")
     if not designs:
         raise InputError(f"{loaded.name}: no design can be sized. {' '.join(notes)}")
-    best, why = _recommend(designs, wanted)
+    best, why = _recommend(designs, wanted, loaded.traffic)
+    if loaded.traffic.assumed:
+        notes.append(_NO_CLOCK)
     trials = sizer.trials(best, progress) if wanted.check else None
     if wanted.check and trials is None:
         notes.append("The catalogue or the page is too large for a quick check by simulation.")
@@ -109,7 +126,7 @@ class _Sizer:
         """The share of [curves, ranks] that are within the precision of the target at every rank."""
         return float((abs(values - target) <= self.goal.precision * target).all(axis=1).mean())
 
-    def designs(self, policy: Policy, estimator: Estimator, sessions_per_day: float) -> list[Design]:
+    def designs(self, policy: Policy, estimator: Estimator, traffic: Traffic) -> list[Design]:
         site, goal, ranks = self.site, self.goal, slice(1, self.rank)
         randomised = site.per_session(policy)
         cost = float(site.untouched.clicks.sum() - randomised.clicks.sum())
@@ -138,7 +155,7 @@ class _Sizer:
                     estimator=estimator,
                     share=share,
                     sessions=sessions,
-                    days=sessions / sessions_per_day,
+                    days=None if traffic.assumed else sessions / traffic.sessions_per_day,
                     clicks_lost=lost,
                     revenue_lost=None if goal.value_per_click is None else lost * goal.value_per_click,
                     limit=limit.values[: self.rank],
@@ -166,18 +183,20 @@ class _Sizer:
         )
 
 
-def _recommend(designs: list[Design], goal: Goal) -> tuple[Design, str]:
-    timely = [design for design in designs if design.days <= goal.max_days]
+def _recommend(designs: list[Design], goal: Goal, traffic: Traffic) -> tuple[Design, str]:
+    most = goal.max_days * traffic.sessions_per_day
+    deadline = f"{most:,.0f} sessions" if traffic.assumed else f"{goal.max_days:g} days"
+    timely = [design for design in designs if design.sessions <= most]
     if not timely:
-        reason = f"No design finishes within {goal.max_days:g} days, and this is the fastest"
-        return min(designs, key=lambda design: design.days), reason
+        reason = f"No design finishes within {deadline}, and this is the fastest"
+        return min(designs, key=lambda design: design.sessions), reason
 
     def cheapest(among: list[Design]) -> Design:
         """Of those that lose about the fewest clicks, the one that disturbs the smallest share of traffic."""
         least = min(design.clicks_lost for design in among)
         return min((d for d in among if d.clicks_lost <= least + 0.01 * abs(least) + 1e-6), key=lambda d: d.share)
 
-    within = f"of the designs that finish within {goal.max_days:g} days"
+    within = f"of the designs that finish within {deadline}"
     if sound := [design for design in timely if design.chance >= goal.confidence - _SLACK]:
         return cheapest(sound), f"It loses the fewest clicks {within} and reach the true curve"
     least = min(abs(design.bias) for design in timely)

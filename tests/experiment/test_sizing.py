@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import yaml
@@ -18,11 +20,19 @@ def designs(scenario=SITE, **goal):
 
 
 def test_a_shuffle_of_two_ranks_needs_the_textbook_sample_size():
-    first, second = 0.65, 0.325  # The mean of A and B, examined with chance 1 and 0.5.
-    variance = (1 - first) / first + (1 - second) / second
+    rates = np.outer([1, 0.5], [0.8, 0.5])  # A and B at each rank. Each is compared with itself.
+    variance = ((rates * (1 - rates)).mean(axis=1) / rates.mean(axis=1) ** 2).sum()
     design = designs(rank=2, precision=0.01, confidence=0.95)["shuffle"]
     assert design.sessions * 0.1 == approx(variance * (norm.ppf(0.975) / 0.01) ** 2, rel=0.03)
     assert design.days == design.sessions / 1000
+
+
+def test_traffic_that_is_only_assumed_gives_sessions_and_no_days():
+    timed, untimed = (plan(SITE, overrides={"traffic.assumed": each}, check=False) for each in (False, True))
+    assert untimed.recommended.sessions == timed.recommended.sessions
+    assert untimed.table.data["days"].is_null().all()
+    assert "within 30,000 sessions" in str(untimed)
+    assert not re.search(r"\d days", str(untimed))
 
 
 def test_clicks_and_revenue_lost_follow_from_the_pages_served():
