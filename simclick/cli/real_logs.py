@@ -128,7 +128,7 @@ def export(
     replicate: int = 1,
     point: int | None = None,
     top_grade: int = 3,
-    keep_thin: bool = False,
+    keep_thin: Annotated[bool, Parameter(negative="--no-keep-thin")] = True,
     plugins: Plugins = None,
     overwrite: bool = False,
 ) -> None:
@@ -143,7 +143,7 @@ def export(
         replicate: The run's replicate; 1 by default.
         point: The point of the run's sweep, from 1.
         top_grade: Judgments go from 0 to this; 3 by default.
-        keep_thin: Also judge the pairs that were seldom examined.
+        keep_thin: Judge the pairs that were seldom examined too, drawn towards the mean. On by default.
         overwrite: Replace an earlier export at --out.
     """
     simclick.load_plugins(plugins)

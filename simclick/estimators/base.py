@@ -66,6 +66,8 @@ class Estimate:
     """[sources, *shape] How far all values move for one standard deviation of each common source of error."""
     critical_value: float = Z
     """The standard errors on each side of a 95% interval for a ``total``."""
+    source: str = ""
+    """For a correction: the estimator, behaviour or oracle whose parameters it used."""
 
     @property
     def supported(self) -> np.typing.NDArray[np.bool_]:
@@ -135,6 +137,8 @@ class Estimator(Learner):
     model. Defaults choose among the estimators that say, in that order."""
     assumes: ClassVar[str] = ""
     """What must hold for it to be right, for the report on a real log."""
+    debiases: ClassVar[bool] = True
+    """False for a baseline that takes clicks at face value, which is then never recommended."""
     resamples_users: ClassVar[bool] = True
     """Where users return, whether refits without some of them widen its intervals."""
 

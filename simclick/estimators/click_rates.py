@@ -18,6 +18,7 @@ class RankClickRate(Estimator):
     """Click rate at each rank over that at rank 1. Too steep whenever better items are ranked higher."""
 
     type: Literal["rank_ctr"] = "rank_ctr"
+    debiases: ClassVar[bool] = False
     estimands: ClassVar[tuple[str, ...]] = ("examination",)
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> Estimate:
@@ -30,6 +31,7 @@ class Naive(Estimator):
     """Clicks over impressions for each pair, as if every rank were examined."""
 
     type: Literal["naive"] = "naive"
+    debiases: ClassVar[bool] = False
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> Estimate:
         cells = log.counts

@@ -1,6 +1,5 @@
 """The figures of a log of your own, and of its twin. There is no truth to draw."""
 
-from dataclasses import replace
 from typing import ClassVar
 
 import polars as pl
@@ -15,12 +14,12 @@ from simclick.report.figures import Chart, register
 
 _CLICK_RATE = "click rate"
 _OBSERVED = style.Look(style.MUTED, "x", layer=2.5)
-_MOST_PANELS, _MOST_CURVES, _MOST_DOTS = 6, 5, 3000
+_MOST_PANELS, _MOST_DOTS = 6, 3000
 
 
 @register
 class LogExamination(Chart[Analysis]):
-    """Click rate by rank beside the estimated examination curves, each relative to rank 1, with 95% intervals.
+    """Click rate by rank beside the recommended examination curve, each relative to rank 1, with 95% intervals.
     Where click rate falls faster than examination, the rest is better items being ranked higher."""
 
     name = "examination"
@@ -29,26 +28,19 @@ class LogExamination(Chart[Analysis]):
 
     def table(self) -> pl.DataFrame:
         analysis, parts = self.results, []
-        rates, pooled = analysis.tables["click_rates"], analysis.manifest["pooled"]
+        rates = analysis.tables["click_rates"]
         busiest = rates.group_by("segment", maintain_order=True).agg(pl.col("impressions").sum())
         for segment in busiest.sort("impressions", descending=True, maintain_order=True)["segment"][:_MOST_PANELS]:
             own = rates.filter(segment=segment)
             top = (own["click_rate"][0] or None) if analysis.manifest["curves"] else 1
             values = {"estimate": pl.col("click_rate") / top, "low": pl.col("low") / top, "high": pl.col("high") / top}
             parts.append(own.select(pl.lit(_CLICK_RATE).alias("estimator"), "segment", "rank", **values))
-            names = analysis.manifest["credible"].get(segment, [])
-            model = analysis.manifest["preferred"].get("estimator")
-            names = names[:_MOST_CURVES] if segment == pooled else names[:2]
-            if segment == pooled and model in analysis.manifest["credible"].get(segment, []) and model not in names:
-                names[-1] = model
-            parts.append(analysis.curves(segment).filter(pl.col("estimator").is_in(names)).drop("note", "identified"))
+            parts.append(analysis.curve.filter(segment=segment).select(parts[0].columns))
         return pl.concat(parts)
 
     def draw(self, canvas: Canvas) -> None:
         segments = self.data["segment"].unique(maintain_order=True).to_list()
         looks = style.looks(name for name in self.data["estimator"] if name != _CLICK_RATE) | {_CLICK_RATE: _OBSERVED}
-        lead = next(iter(looks))
-        looks[lead] = replace(looks[lead], layer=4)  # Curves often coincide, and this one must stay in sight.
         axes = canvas.panels(segments if len(segments) > 1 else 1, sharey=True)
         for ax, segment in zip(axes, segments, strict=True):
             for (name,), rows in self.data.filter(segment=segment).group_by("estimator", maintain_order=True):
@@ -58,9 +50,7 @@ class LogExamination(Chart[Analysis]):
             # A wide band at one thin rank must not flatten the curves.
             axes[0].set_ylim(0, 1.15 * max(1.0, *self.data["estimate"].drop_nulls()))
             canvas.label_axes("Rank", "Relative to rank 1")
-            canvas.title(
-                "Click rate and estimated examination by rank", "Bands are 95% intervals, where there are any."
-            )
+            canvas.title("Click rate and examination by rank", "Bands are 95% intervals, where there are any.")
         else:
             axes[0].set_ylim(bottom=0)
             canvas.label_axes("Rank", "Clicks per impression")
@@ -145,11 +135,11 @@ class LogRelevance(Chart[Analysis]):
         right = 1.15 * max((firm if firm.height else self.data)["click_rate"].to_numpy().max(), 1e-3)
         ax.set(xlim=(-0.02 * right, right), ylim=(-0.02 * top, top))
         beyond = int(((self.data["estimate"] > top) | (self.data["click_rate"] > right)).sum())
-        canvas.label_axes("Raw click rate", f"Debiased {preferred['estimand']}")
+        canvas.label_axes("Raw click rate", f"Debiased {preferred['estimand'].replace('_', ' ')}")
         canvas.legend()
         canvas.title(
             "What debiasing does to each pair",
-            f"By {preferred['estimator']}. A pair far above the line was mostly shown where few users look."
+            f"Estimator: {preferred['estimator']}. Pairs far above the line were shown where few users look."
             + f" Thin pairs off the chart: {beyond:,}." * bool(beyond),
         )
 

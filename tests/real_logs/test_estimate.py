@@ -25,6 +25,8 @@ def analysis(shop):
 
 def test_the_curve_and_relevance_of_a_known_log_are_recovered(analysis):
     for rows, truth in (
+        (analysis.curve, [1, 0.5, 0.25]),
+        (analysis.relevance.filter(estimator="recommended"), [0.3, 0.8, 0.5]),
         (analysis.curves().filter(estimator="pbm_em"), [1, 0.5, 0.25]),
         (analysis.relevance.filter(estimator="ips"), [0.3, 0.8, 0.5]),
     ):
@@ -34,10 +36,10 @@ def test_the_curve_and_relevance_of_a_known_log_are_recovered(analysis):
 
 
 def test_every_estimator_runs_or_says_why_not(analysis):
-    assert set(analysis.tables["estimators"]["estimator"]) == {each.label for each in chosen_estimators(None)}
-    assert "randomised" in analysis.skipped["swap"] and "features" in analysis.skipped["dla"]
+    assert set(analysis.tables["estimators"]["estimator"]) >= {each.label for each in chosen_estimators(None)}
+    assert "no swaps" in analysis.skipped["swap"] and "features" in analysis.skipped["dla"]
     assert analysis.examination.filter(estimator="swap")["estimate"].is_null().all()
-    assert any("No page is marked as randomised" in finding for finding in analysis.findings)
+    assert any("happened to change rank" in finding for finding in analysis.findings)
 
 
 def test_a_log_in_which_no_item_moves_gives_no_curve(shop):

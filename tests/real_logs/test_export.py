@@ -34,15 +34,18 @@ def run(tmp_path_factory):
     return simclick.run(scenario, tmp_path_factory.mktemp("r"), figures=False)
 
 
-def test_qrels_grade_by_true_appeal_and_leave_thin_pairs_out(estimated, capsys):
+def test_qrels_grade_by_true_appeal_and_draw_thin_pairs_towards_the_mean(estimated, capsys):
     main(["export", str(estimated), "--format", "qrels"])
     said = capsys.readouterr()
-    assert said.out == "shoes 0 B%20b 3\nshoes 0 007 2\nshoes 0 A 1\n" and "Left out 1 thin pair" in said.err
-    assert "rare" in simclick.export(estimated, "qrels", keep_thin=True).text
+    assert sorted(said.out.splitlines()) == ["shoes 0 007 2", "shoes 0 A 1", "shoes 0 B%20b 3", "shoes 1 rare 2"]
+    assert "1 thin pair" in said.err and "rare" not in simclick.export(estimated, "qrels", keep_thin=False).text
+    assert "shoes 1 rare 2" in simclick.export(estimated, "qrels", estimator="pbm_em").text
 
 
 def test_ratings_are_in_proportion_to_appeal_and_can_be_read_as_judgments(estimated, tmp_path):
-    labels = read_judgments(simclick.export(estimated, "ratings", tmp_path / "r.csv", top_grade=8).files[0])
+    labels = read_judgments(
+        simclick.export(estimated, "ratings", tmp_path / "r.csv", top_grade=8, keep_thin=False).files[0]
+    )
     assert dict(zip(labels.item, labels.grade, strict=True)) == approx({"B b": 8, "007": 5, "A": 3}, abs=0.3)
     with pytest.raises(InputError, match="already exists"):
         simclick.export(estimated, "ratings", tmp_path / "r.csv")

@@ -74,8 +74,8 @@ def test_shuffles_of_unrepeated_queries_need_original_ranks():
     ("change", "estimator", "cause"),
     [
         ({"rank": col("rank") + 1}, "pbm_em", "ranks start at 2"),
-        ({"original_rank": None}, "swap", "have no original_rank"),
-        ({"intervention": col("intervention") == "swap"}, "swap", "randomised by swap in the column intervention"),
+        ({"original_rank": None}, "swap", "needs original ranks"),
+        ({"intervention": col("intervention") == "swap"}, "swap", 'mark them "swap" in the column intervention'),
     ],
 )
 def test_a_missing_curve_is_given_its_real_cause(change, estimator, cause):
@@ -85,7 +85,7 @@ def test_a_missing_curve_is_given_its_real_cause(change, estimator, cause):
 
 def test_unknown_marks_do_not_count_as_randomised():
     rows = experiment("swap", pages=2000).with_columns(col("intervention") == "swap")
-    assert simclick.estimate(rows, estimators=["all_pairs"]).findings[1].startswith("No page is marked")
+    assert simclick.estimate(rows, estimators=["all_pairs"]).curve["evidence"][0] == "observed"
 
 
 def test_one_placeholder_user_leaves_the_curve():

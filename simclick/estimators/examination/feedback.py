@@ -22,7 +22,7 @@ _NEWTON_STEPS = 4
 
 
 @dataclass(frozen=True)
-class Feedback:
+class FeedbackTest:
     """Two z-scores, each standard normal without feedback, and None where the log allows no test."""
 
     across_versions: float | None = None
@@ -43,24 +43,26 @@ class Feedback:
         return (self.within_versions or 0) > FOUND
 
 
-def find_feedback(log: ClickLog, catalog: Catalog) -> Feedback:
+def find_feedback(log: ClickLog, catalog: Catalog) -> FeedbackTest:
     """Test the log or, if it is a sample of another, that one."""
     log = log.whole or log
-    return log.remembered("feedback", lambda: _tested(log, catalog)) if log.periods else Feedback()
+    return log.remembered("feedback", lambda: _tested(log, catalog)) if log.periods else FeedbackTest()
 
 
-def _tested(log: ClickLog, catalog: Catalog) -> Feedback:
+def _tested(log: ClickLog, catalog: Catalog) -> FeedbackTest:
     # A simulation's record only spares the tests of what cannot be there. It never stands in for a finding.
     if log.servings:
         if not any(serving.learned for serving in log.servings):
-            return Feedback()
-        earlier: list[Feedback] = [each.summaries.get(("feedback", log.periods[0]), Feedback()) for each in log.periods]
+            return FeedbackTest()
+        earlier: list[FeedbackTest] = [
+            each.summaries.get(("feedback", log.periods[0]), FeedbackTest()) for each in log.periods
+        ]
         if settled := next((each for each in earlier if (each.z or 0) > _SETTLED), None):
             return settled
     across = _z_score(Histories.by_version(log, catalog)) if len(log.versions) > 1 else None
     if log.servings or len(log.periods) == 1:
-        return Feedback(across)
-    return Feedback(across, _z_score(Histories.by_period(log, catalog, within_versions=True)))
+        return FeedbackTest(across)
+    return FeedbackTest(across, _z_score(Histories.by_period(log, catalog, within_versions=True)))
 
 
 def _z_score(histories: Histories) -> float | None:

@@ -1,6 +1,7 @@
 """The function behind ``simclick estimate``."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
@@ -42,17 +43,28 @@ def estimate(
         figures: Whether to write figures and the report into ``out``.
         overwrite: Replace the estimate that ``out`` holds.
         progress: Called with the share of the work that is done.
+
+    Returns:
+        The findings and tables. ``curve`` is the one to use.
+
+    Example:
+        >>> import polars as pl
+        >>> totals = {"item": list("abab"), "rank": [1, 2, 2, 1], "impressions": 1000, "clicks": [400, 100, 200, 200]}
+        >>> simclick.estimate(pl.DataFrame(totals)).findings[0][:41]
+        'Rank 2 is examined 50% as often as rank 1'
     """
     load_plugins(plugins)
     chosen = None if estimators is None else chosen_estimators(estimators)
-    if out is not None and out is not True:
-        folders.check_room(Path(out), overwrite, "estimate")
-    analysis = analyse(read_once(log, test, columns, events, depth), chosen, by_user, progress)
-    if out is None:
-        return analysis
-    analysis = analysis.save(folders.new_folder(Path(analysis.title).stem) if out is True else out, overwrite)
-    if figures:
-        from simclick.real_logs.report import report_analysis
+    with ExitStack() as stack:
+        if out is not None:
+            name = Path(log if isinstance(log, str | Path) else getattr(log, "source", "log")).stem
+            folder = stack.enter_context(folders.writing(out, Analysis.kind, overwrite, (log, test, events), name))
+        analysis = analyse(read_once(log, test, columns, events, depth), chosen, by_user, progress)
+        if out is None:
+            return analysis
+        analysis = analysis.write(folder)
+        if figures:
+            from simclick.real_logs.report import report_analysis
 
-        report_analysis(analysis)
+            report_analysis(analysis)
     return analysis

@@ -1,33 +1,40 @@
-"""Which examination curves a log really identifies, and where they disagree."""
+"""The tests that an examination curve must pass to be shown, and what in a log rules out any curve."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from simclick.catalog import Catalog
 from simclick.core.arrays import Bools, Floats, sum_by
-from simclick.estimators.base import Estimate
-from simclick.estimators.click_models.base import ClickModel, changes_rank
-from simclick.estimators.uncertainty.jackknife import GROUPS
+from simclick.estimators.base import Estimate, Evidence
 from simclick.log import ClickLog
-from simclick.real_logs.estimate.running import MEASURED, RANDOMISED, EstimatorRun, counts_in
+from simclick.real_logs.estimate.running import EstimatorRun
 
-PREFERRED = (*MEASURED, *RANDOMISED, "pbm_em", "all_pairs", "harvest_pivot", "harvest_chain")
-"""The curves that lead a report, by how little they assume."""
 FEWEST_CLICKS = 30
 """At rank 1, and below it. With fewer, even the ratio of two click rates is not known within a factor of 2."""
 APART = 1.15
 """Curves disagree where one is this many times the other, and their intervals do not meet."""
 APART_WITHOUT_INTERVAL = 1.3
 
+Obstacle = Literal["one_rank", "no_top", "nothing_moves", "fixed_top", "few_clicks"]
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    name: str
-    type: str
+    run: EstimatorRun
     estimate: Estimate
+    evidence: Evidence
+
+    @staticmethod
+    def of(run: EstimatorRun) -> "Curve | None":
+        found = run.get("examination")
+        if found is None or found.by != "rank" or not found.supported[1:].any() or not run.estimator.debiases:
+            return None
+        return Curve(run, found, run.estimator.evidence or "modelled")
+
+    @property
+    def name(self) -> str:
+        return self.run.name
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:
@@ -37,110 +44,73 @@ class Curve:
 
     @property
     def precise(self) -> Bools:
-        """[slots] Below rank 1: whether the interval spans at most a factor of 2, or 0.2."""
+        """[slots] The ranks below the first whose interval is narrow enough to use.
+
+        Items that happened to move must do better than a factor of 3, or feedback could hide in their noise.
+        """
         low, high = self.bounds
-        narrow = ((high <= 2 * low) | (high - low <= 0.2)) & self.estimate.supported
-        return np.asarray(narrow & (np.arange(len(low)) > 0) & (self.estimate.low is not None))
+        narrow = high <= (2 if self.evidence == "observed" else 3) * low
+        narrow |= (high - low <= 0.2) & (self.evidence in ("measured", "randomised"))
+        return np.asarray(narrow & self.estimate.supported & (np.arange(len(low)) > 0) & self.has_interval)
+
+    @property
+    def has_interval(self) -> bool:
+        return self.estimate.low is not None
+
+    @property
+    def deepest(self) -> int:
+        """The slot to quote: the last that is precise, or failing that the last with a value."""
+        return int(np.flatnonzero(self.precise if self.precise.any() else self.estimate.supported)[-1])
+
+    @property
+    def rises(self) -> bool:
+        """Whether it has users look more at the foot of the page than at the top, on weaker evidence than a trial."""
+        return self.evidence in ("observed", "modelled") and bool(self.bounds[0][self.deepest] > 1)
+
+    def widened(self, below: float, above: float) -> "Curve":
+        """With room for a model's error, as shares of the bounds below rank 1."""
+        if not self.has_interval:
+            return self
+        (low, high), moved = self.bounds, np.arange(len(self.estimate.values)) > 0
+        wider = replace(self.estimate, low=low / (1 + below * moved), high=high * (1 + above * moved))
+        return replace(self, estimate=wider)
+
+    def gap_to(self, other: "Curve") -> tuple[float, int] | None:
+        """The widest gap at which two curves disagree by more than their noise, and its slot."""
+        margin = APART if self.has_interval and other.has_interval else APART_WITHOUT_INTERVAL
+        own, its = self.estimate.values, other.estimate.values
+        clear = (self.bounds[0] > other.bounds[1]) | (other.bounds[0] > self.bounds[1])
+        clear &= (np.maximum(own, its) > margin * np.minimum(own, its)) & (abs(own - its) > 0.01)
+        if not clear.any() or not (self.has_interval or other.has_interval):
+            return None
+        slot = int(np.argmax(np.where(clear, abs(own - its), 0)))
+        return float(abs(own - its)[slot]), slot
 
 
-def identified(outcomes: Sequence[EstimatorRun], log: ClickLog, segment: int | None, hand_picked: bool) -> list[Curve]:
-    """The curves fit to show, the leading one first.
-
-    One without an interval cannot vouch for itself, so it needs a precise one beside it, or to be asked for.
-    """
-    if not log.servings and top_is_fixed(log, segment):
-        # Other items move, which is all that a click model asks, but its curve would rest on its form alone.
-        outcomes = [outcome for outcome in outcomes if not isinstance(outcome.estimator, ClickModel)]
-    curves = [
-        Curve(outcome.name, outcome.estimator.type, each)
-        for outcome in outcomes
-        for each in outcome.estimates
-        if (each.estimand, each.by, each.segment) == ("examination", "rank", segment)
-        and each.supported[1:].any()
-        and outcome.estimator.type != "rank_ctr"
-    ]
-    firm = [curve for curve in curves if curve.precise.any()]
-    bare = [curve for curve in curves if curve.estimate.low is None]
-    most = max((curve.precise.sum() for curve in firm), default=0)
-    order = {name: place for place, name in enumerate(PREFERRED)}
-    firm.sort(key=lambda curve: (2 * curve.precise.sum() < most, order.get(curve.type, len(order))))
-    return firm + bare if firm or (hand_picked and not too_few_clicks(log, segment)) else []
-
-
-def too_few_clicks(log: ClickLog, segment: int | None = None) -> bool:
-    cells = counts_in(log, segment)
-    top, below = sum_by(np.minimum(cells.slot, 1), cells.clicks, 2)
-    return bool(min(top, below) < FEWEST_CLICKS)
-
-
-def top_is_fixed(log: ClickLog, segment: int | None = None) -> bool:
-    """Whether items change rank, but none of them is ever at rank 1."""
-    cells = counts_in(log, segment)
-    pairs = int(cells.pair.max(initial=0)) + 1
-    somewhere = np.zeros(pairs, cells.rank.dtype)
+def obstacle(log: ClickLog) -> Obstacle | None:
+    """What keeps any estimator from finding a curve in the clicks."""
+    cells = log.counts
+    if cells.rank.min() == cells.rank.max():
+        return "one_rank"
+    if cells.rank.min() > 1:
+        return "no_top"
+    somewhere = np.zeros(int(cells.pair.max()) + 1, cells.rank.dtype)
     somewhere[cells.pair] = cells.rank
-    moves = sum_by(cells.pair, cells.rank != somewhere[cells.pair], pairs) > 0
-    return bool(moves.any() and not moves[cells.pair[cells.rank == 1]].any())
-
-
-def why_no_curve(outcomes: Sequence[EstimatorRun], log: ClickLog, catalog: Catalog) -> str:
-    clicks = log.counts.clicks.sum()
-    if len(np.unique(log.counts.rank)) == 1:
-        return "Every item is shown at the same rank, so there is no curve to estimate."
-    if (first := log.counts.rank.min()) > 1:
-        return (
-            f"Examination cannot be identified: it is relative to rank 1, and the log's ranks start at {first}. "
-            f"Add the rows of rank 1, or subtract {first - 1} from every rank to measure from rank {first}."
-        )
-    if not changes_rank(log, catalog):
-        return (
-            "Examination cannot be identified: no item ever changes rank under its query, so position and "
-            "relevance cannot be told apart. Swapping results on a small share of pages would settle it."
-        )
-    if top_is_fixed(log):
-        return (
-            "Examination cannot be identified: it is relative to rank 1, and no item shown there is ever shown at "
-            "another rank under its query. Let rank 1 take part in the randomisation, or leave out the fixed ranks "
-            "and count from the first that moves."
-        )
-    others = [each for each in outcomes if each.estimator.type != "rank_ctr"]
-    tried = [each for each in others if "examination" in each.estimator.estimands]
-    if not too_few_clicks(log):
-        if tried and all(each.skipped for each in tried):
-            return "There is no examination curve. " + " ".join(f"{each.name}: {each.skipped}." for each in tried)
-        if 0 < log.users < GROUPS:
-            return (
-                f"There are too few users for an examination curve: intervals resample users, and the log has "
-                f"{log.users}. If its user ids do not name people, add --no-by-user."
-            )
-    cells = log.counts.merged("pair", "rank")
-    moving = cells.clicks[np.bincount(cells.pair)[cells.pair] > 1].sum()
-    where = f", {moving:,.0f} of them on items that changed rank" if moving < clicks else ""
-    return (
-        f"There are too few clicks for an examination curve ({clicks:,.0f} in all{where}): no estimator that the "
-        "log supports fixes any rank within a factor of 2."
+    moves = sum_by(cells.pair, cells.rank != somewhere[cells.pair], 0) > 0
+    # On randomised pages, items that are each shown once stand in for one another.
+    moved = moves[cells.pair] | (
+        (cells.intervention > 0) & (cells.original_rank > 0) & (cells.original_rank != cells.rank)
     )
+    if not moved.any():
+        return "nothing_moves"
+    if not moved[cells.rank == 1].any():
+        return "fixed_top"
+    return "few_clicks" if too_few_clicks(log) else None
 
 
-def disagreement(curves: Sequence[Curve]) -> str:
-    """A warning that names the widest gap between two curves, or nothing."""
-    gaps = []
-    for pair in combinations(curves, 2):
-        margin = APART if all(curve.estimate.low is not None for curve in pair) else APART_WITHOUT_INTERVAL
-        if pair[0].estimate.low is None and pair[1].estimate.low is None:
-            continue
-        for upper, lower in (pair, pair[::-1]):
-            above, below = upper.estimate.values, lower.estimate.values
-            clear = (upper.bounds[0] > lower.bounds[1]) & (above > margin * below) & (above - below > 0.01)
-            if clear.any():
-                slot = int(np.argmax(np.where(clear, above - below, 0)))
-                gaps.append((above[slot] - below[slot], slot, upper, lower))
-    if not gaps:
-        return ""
-    _, slot, upper, lower = max(gaps, key=lambda gap: gap[0])
-    others = f" ({len(gaps) - 1} more such gaps between curves)" if len(gaps) > 1 else ""
-    return (
-        f"Estimators disagree by more than their noise: at rank {slot + 1}, {upper.name} gives "
-        f"{upper.estimate.values[slot]:.2f} and {lower.name} gives {lower.estimate.values[slot]:.2f}{others}. "
-        "At least one assumption fails here; `simclick calibrate` tests the estimators on a twin of this log."
-    )
+def too_few_clicks(log: ClickLog) -> bool:
+    return bool(sum_by(np.minimum(log.counts.slot, 1), log.counts.clicks, 2).min() < FEWEST_CLICKS)
+
+
+def top_is_fixed(log: ClickLog) -> bool:
+    return obstacle(log) == "fixed_top"

@@ -8,21 +8,24 @@ from typing import Any
 import numpy as np
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Floats, Ints
-from simclick.errors import UnsupportedError
+from simclick.core.arrays import Floats, Ints, ratio, sum_by
+from simclick.errors import PluginError, UnsupportedError
 from simclick.estimators.click_models.base import FLOOR, ClickModel, Fit, Goodness, IndependentFit
 from simclick.estimators.click_models.prior import Prior
 from simclick.estimators.click_models.splitting import split
 from simclick.formats.logs.assemble import LogData
 from simclick.log import ClickLog, Counts, Pages
 from simclick.plugins import blame
+from simclick.real_logs.estimate.running import NO_PAGES
 
 SAME, NEAR = 2e-5, 1e-4
 """The models nest, so many fit equally well. A gap in log-likelihood per result counts for nothing up to SAME,
 and up to NEAR unless it is over three standard errors: trust bias can gain less than that on PBM, and be real."""
 CLOSE = 0.03
 """A rival's log-likelihood is within this share of the best."""
-NO_PAGES = "whole pages are needed, and the log has none"
+_MOST_PAGES = 5000
+_NONE = 1e-6
+"""A departure from the position-based model that is only rounding."""
 BASELINES = {"rank_ctr": "click rate by rank", "naive": "click rate by pair"}
 
 
@@ -37,6 +40,8 @@ class ScoredModel:
     behaviour: str = ""
     parameters: int = 0
     """How many numbers it fits beside attractiveness."""
+    departure: float = 0.0
+    """How much a rank's effect varies from page to page, as a share of its mean. 0 for a position-based model."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +77,24 @@ class ModelChoice:
         """The simplest of the models that fit as well as the best."""
         return self._simplest(self.models) if self.models else None
 
+    @property
+    def departure(self) -> float:
+        """That of the chosen model, if it beats the position-based one beyond doubt; else 0."""
+        plain = next((each for each in self.models if each.departure < _NONE), None)
+        if (
+            plain is None
+            or self.chosen is None
+            or _gap(self.chosen, plain) <= max(SAME, 3 * self.noise(self.chosen, plain))
+        ):
+            return 0.0
+        return self.chosen.departure
+
+    def alternatives(self) -> list[ClickModel]:
+        """The models that are not position-based and fit as well as the chosen one, which comes first."""
+        chosen = self.chosen
+        equal = [] if chosen is None else [chosen, *(each for each in self.models if not self.beats(chosen, each))]
+        return [each.model for each in equal if each.model and each.departure > 0.05]
+
     def rivals(self, most: int = 2) -> list[ScoredModel]:
         """The best of each other behaviour that comes close."""
         taken = [] if self.chosen is None else [self.chosen]
@@ -89,7 +112,7 @@ def _gap(one: ScoredModel, other: ScoredModel) -> float:
     return one.goodness.log_likelihood - other.goodness.log_likelihood
 
 
-def contest(data: LogData, models: Sequence[ClickModel]) -> ModelChoice:
+def choose_model(data: LogData, models: Sequence[ClickModel]) -> ModelChoice:
     """Fit each model to the same pages and judge it on the same others."""
     if data.test is None:
         train, test = split(data.log)
@@ -103,7 +126,9 @@ def contest(data: LogData, models: Sequence[ClickModel]) -> ModelChoice:
 
     def enter(name: str, fit: Fit, model: ClickModel | None = None) -> None:
         goodness, scores = fit.evaluate(test), _page_scores(fit, test.pages) if by_page else _cell_scores(fit, cells)
-        ranked.append(ScoredModel(name, goodness, scores, model, fit.behaviour["type"], _size(fit)))
+        ranked.append(
+            ScoredModel(name, goodness, scores, model, fit.behaviour["type"], _size(fit), _departure(fit, test))
+        )
 
     for model in models:
         try:
@@ -113,13 +138,34 @@ def contest(data: LogData, models: Sequence[ClickModel]) -> ModelChoice:
                 raise UnsupportedError(NO_PAGES)
             with blame(model):
                 enter(model.label, model.fit(train, data.catalog), model)
-        except UnsupportedError as reason:
-            refused[model.label] = str(reason)
+        except (UnsupportedError, PluginError, MemoryError) as reason:
+            refused[model.label] = str(reason) or "it ran out of memory"
     if ranked:
         for name, fit in zip(BASELINES, _rates(train, data.catalog), strict=True):
             enter(name, fit)
     ranked.sort(key=lambda each: -each.goodness.log_likelihood)
     return ModelChoice(ranked, judged_on, refused, weights, float(cells.impressions.sum()))
+
+
+contest = choose_model
+
+
+def _departure(fit: Fit, log: ClickLog) -> float:
+    """A rank's effect is an item's chance of a click there, over its chance at rank 1."""
+    if isinstance(fit, IndependentFit):
+        pair, slot, weight = log.counts.pair, log.counts.slot, log.counts.impressions
+        chance = fit.chance(pair, slot)
+    else:
+        pages = log.pages.take(np.arange(0, len(log.pages), len(log.pages) // _MOST_PAGES + 1))
+        page, slot = np.nonzero(pages.shown)
+        pair, weight, chance = (
+            pages.pair[page, slot],
+            pages.weight[page],
+            fit.click_probabilities(pages.pair)[page, slot],
+        )
+    effect = ratio(chance, fit.click_probabilities(pair[:, None])[:, 0], empty=0)
+    mean = ratio(sum_by(slot, weight * effect, 0), sum_by(slot, weight, 0))[slot]
+    return float(np.sqrt(ratio(weight @ (ratio(effect, mean, empty=1) - 1) ** 2, weight @ (slot > 0), empty=0)))
 
 
 def _page_scores(fit: Fit, pages: Pages) -> Floats:

@@ -2,39 +2,59 @@
 
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from simclick.errors import InputError
 from simclick.real_logs.estimate.model_choice import BASELINES
-from simclick.results import folder as folders
 from simclick.results.display import PrintedTable, notebook_html, printable
-from simclick.results.folder import Manifest
+from simclick.results.folder import SavedTables
 
+RECOMMENDED = "recommended"
+"""In the relevance table, the estimator of the rows that rest on the recommended curves."""
 _MOST_RANKS = 20
 _MOST_COLUMNS = 10
+_MOST_REASONS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Analysis:
-    """What a log says. The tables are polars frames, and are saved as CSV files of the same names."""
+class Analysis(SavedTables):
+    """What `estimate` finds in a log. The tables are polars frames, and are saved as CSV files of the same names.
 
-    manifest: Manifest
-    tables: dict[str, pl.DataFrame]
-    folder: Path | None = None
+    Example:
+        >>> import polars as pl
+        >>> totals = {"item": list("abab"), "rank": [1, 2, 2, 1], "impressions": 1000, "clicks": [400, 100, 200, 200]}
+        >>> analysis = simclick.estimate(pl.DataFrame(totals), estimators="pbm_em")
+        >>> analysis.curve["estimate"].round(2).to_list()
+        [1.0, 0.5]
+    """
+
+    kind = "estimate"
+
+    @property
+    def curve(self) -> pl.DataFrame:
+        """The one recommended curve, by segment: segment, rank, estimate, low, high, estimator and evidence."""
+        if "curve" in self.tables:
+            return self.tables["curve"]
+        # A folder without the table names its leading curves in the manifest.
+        rows, leaders = self.examination, self.manifest["curves"].items()
+        rows = pl.concat([rows.clear(), *(rows.filter(segment=name, estimator=some[0]) for name, some in leaders)])
+        return rows.select("segment", "rank", "estimate", "low", "high", "estimator", evidence=pl.lit(None, pl.String))
 
     @property
     def examination(self) -> pl.DataFrame:
+        """Every estimator's curve, whether or not it is `identified`."""
         return self.tables["examination"]
 
     @property
     def relevance(self) -> pl.DataFrame:
+        """Each pair's value by each estimator. Use the rows whose estimator is "recommended"."""
         return self.tables["relevance"]
 
     @property
     def fit(self) -> pl.DataFrame:
+        """The click models by held-out fit, best first."""
         return self.tables["fit"]
 
     @property
@@ -60,19 +80,16 @@ class Analysis:
         return printable(Path(self.manifest["source"]).name)
 
     def curves(self, segment: str | None = None) -> pl.DataFrame:
-        """The curves that the log identifies, the leading one first. For all traffic by default."""
+        """The curves that the log identifies, the recommended estimator's first. For all traffic by default."""
         segment = self.manifest["pooled"] if segment is None else segment
         rows = self.examination.filter(segment=segment)
         return pl.concat([rows.clear(), *(rows.filter(estimator=n) for n in self.manifest["curves"].get(segment, ()))])
 
     def by_rank(self) -> PrintedTable:
-        """Click rate beside the leading curve, for all traffic and for each segment."""
+        """Click rate beside the recommended curve, for all traffic and for each segment."""
         parts = []
         for (segment,), rates in self.tables["click_rates"].group_by("segment", maintain_order=True):
-            curves = self.curves(str(segment))
-            lead = curves.filter(pl.col("estimator") == pl.col("estimator").first()).drop(
-                "segment", "note", "identified"
-            )
+            lead = self.curve.filter(segment=segment).drop("segment")
             top = pl.col("click_rate").first()
             rates = rates.drop("low", "high").with_columns(relative=pl.when(top > 0).then(pl.col("click_rate") / top))
             parts.append(rates.join(lead, on="rank", how="left", maintain_order="left"))
@@ -112,38 +129,23 @@ class Analysis:
         return fit_table(self.fit, self.manifest["judged_on"], self.manifest["unjudged"])
 
     def overview(self) -> list[PrintedTable]:
-        return [table for table in (self.by_rank(), self.all_curves(), self.fits()) if len(table.data)]
+        others = [self.all_curves()] if self.curves()["estimator"].n_unique() > 1 else []
+        return [table for table in (self.by_rank(), *others, self.fits()) if len(table.data)]
 
     def skips(self) -> list[str]:
         """A sentence for each reason to skip estimators."""
         skipped = self.tables["estimators"].filter(~pl.col("ran"))
-        # A correction lists the reason of each source that it tried, and those are given anyway.
-        brief = skipped.with_columns(pl.col("note").str.replace(r"^(nothing to correct with) \(.*", "$1"))
-        return [f"Skipped {names}: {reason}." for reason, names in _grouped(brief, "note")]
+        return [f"Skipped {names}: {reason}." for reason, names in _grouped(skipped, "note")]
 
     def __repr__(self) -> str:
         blocks = [f"{self.title}: {self.manifest['size']}", bullets(self.findings)]
-        return "\n\n".join(filter(None, [*blocks, *map(str, self.overview()), bullets(self.skips())]))
+        skips = self.skips()
+        if len(skips) > _MOST_REASONS:
+            skips = [f"This log does not support {', '.join(self.skipped)}. The table of estimators says why."]
+        return "\n\n".join(filter(None, [*blocks, *map(str, self.overview()), bullets(skips)]))
 
     def _repr_html_(self) -> str:
         return notebook_html(self.title, [*self.findings, *self.warnings, *self.notes], self.overview())
-
-    def save(self, folder: Path | str, overwrite: bool = False) -> "Analysis":
-        """Write the tables. A folder in use is refused unless ``overwrite``."""
-        folder = Path(folder)
-        manifest = self.manifest | {"files": sorted(map(folders.table_file, self.tables))}
-        folders.make_room(folder, overwrite, "estimate", manifest["files"])
-        folders.write_manifest(folder, manifest | {"finished": False, "tables": {}})
-        manifest |= {"finished": True, "tables": folders.write_tables(folder, self.tables)}
-        folders.write_manifest(folder, manifest)
-        return replace(self, manifest=manifest, folder=folder)
-
-    @staticmethod
-    def load(folder: Path | str) -> "Analysis":
-        manifest = folders.read_manifest(folder := Path(folder))
-        if manifest.get("kind") != "estimate" or not manifest["finished"]:
-            raise InputError(f"{folder}: not the finished output of `simclick estimate`; run that again")
-        return Analysis(manifest, folders.read_tables(folder, manifest["tables"]), folder)
 
 
 def fit_table(fit: pl.DataFrame, judged_on: str, notes: Sequence[str] = ()) -> PrintedTable:

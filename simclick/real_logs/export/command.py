@@ -34,7 +34,7 @@ def export(
     replicate: int = 1,
     point: int | None = None,
     top_grade: int = 3,
-    keep_thin: bool = False,
+    keep_thin: bool = True,
     overwrite: bool = False,
 ) -> Export:
     """Export debiased judgments (``qrels``, ``ratings``), or a run's clicks for ``lightgbm`` or ``xgboost``.
@@ -46,7 +46,7 @@ def export(
         estimator: Whose relevance gives the judgments, or whose curve gives the weights.
         arm: The run's arm, if there are several; ``replicate`` and ``point`` (of a sweep, from 1) likewise.
         top_grade: Judgments go from 0 to this.
-        keep_thin: Also judge the pairs that were seldom examined.
+        keep_thin: Judge the pairs that were seldom examined too, drawn towards the mean.
         overwrite: Replace an earlier export at ``out``, if it has not been edited and is no input.
 
     Returns:

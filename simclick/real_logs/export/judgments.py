@@ -6,37 +6,55 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 import polars as pl
 
+from simclick.core.arrays import ratio
 from simclick.core.files import to_csv
 from simclick.errors import InputError
+from simclick.estimators.click_models.prior import Prior
 from simclick.formats.labels import counted
-from simclick.real_logs.estimate.result import Analysis
+from simclick.plugins import registered
+from simclick.real_logs.estimate.result import RECOMMENDED, Analysis
 from simclick.real_logs.export.source import one_of
 from simclick.results import Results
 
 TOP = 0.99
 """The quantile of the estimates that earns the top grade, so that one wild value does not flatten the rest."""
-_EXPORTED = re.compile(rb"query,docid,rating\n.*|(?:\S+ 0 \S+ \d+\n)++", re.DOTALL)
-_ESTIMANDS = ("relevance", "attractiveness")
+_ESTIMANDS = ("relevance", "attractiveness", "relative_relevance", "relative_attractiveness")
 
 
 def of_analysis(analysis: Analysis, folder: Path, estimator: str | None) -> pl.DataFrame:
     preferred = analysis.manifest["preferred"].get("estimator")
-    rows = _by_pair(analysis.relevance.filter(segment=analysis.manifest["pooled"]), folder)
+    shown = analysis.relevance.filter(segment=analysis.manifest["pooled"])
+    rows = _by_pair(shown, folder)
     if estimator is None and preferred is None:
         raise InputError(
             f"{folder}: the log supports no debiased relevance (the findings say why); to export an estimator's "
             f"values all the same, add --estimator with one of {', '.join(_names(rows))}"
         )
-    return _chosen(rows, one_of("estimator", estimator or preferred, _names(rows), folder))
+    name = one_of("estimator", estimator or preferred, _names(rows), folder)
+    rows = shown.filter(estimator=name, estimand=_chosen(rows, name)["estimand"][0])
+    return rows if name == RECOMMENDED else _with_prior(rows)
+
+
+def _with_prior(rows: pl.DataFrame) -> pl.DataFrame:
+    """An estimator's own values, with those of thin pairs drawn towards the mean."""
+    values, views, clicks = (rows[name].to_numpy().astype(float) for name in ("estimate", "impressions", "clicks"))
+    known = np.nan_to_num(values).clip(0)
+    # A value of clicks over examinations gives those back. Without clicks, a pair is as well seen as the others.
+    examinations = np.where(clicks * known > 0, ratio(clicks, known), views * clicks.sum() / max(views @ known, 1e-12))
+    examinations *= ~np.isnan(values)
+    drawn = Prior.learned(known * examinations, examinations).shrink(known * examinations, examinations)
+    return rows.with_columns(estimate=np.where(rows["thin"], drawn, values))
 
 
 def of_run(results: Results, folder: Path, run: Mapping[str, Any], estimator: str | None) -> pl.DataFrame:
     """By default, from the one estimator that debiases without the truth."""
     rows = results.estimates.filter(pl.col(key).eq_missing(value) for key, value in run.items())
     rows = _by_pair(rows.filter(pl.col("segment").is_null()), folder)
-    naive = [each["name"] or "naive" for each in results.manifest["scenario"]["estimators"] if each["type"] == "naive"]
+    raw = [name for name, each in registered("estimator").items() if not getattr(each, "debiases", True)]
+    naive = [each["name"] or each["type"] for each in results.manifest["scenario"]["estimators"] if each["type"] in raw]
     honest = _names(rows.filter(~pl.col("oracle"), ~pl.col("estimator").is_in(naive)))
     if estimator is None and len(honest) != 1:
         raise InputError(f"{folder}: add --estimator NAME; choose from {', '.join(_names(rows))}")
@@ -64,34 +82,30 @@ def _chosen(rows: pl.DataFrame, estimator: str) -> pl.DataFrame:
 def judgments(rows: pl.DataFrame, qrels: bool, top_grade: int, keep_thin: bool) -> tuple[str, list[str]]:
     """The file's text, and notes on it. A rating is in proportion to the estimate; qrels round it."""
     name, estimand = rows.select("estimator", "estimand").row(0)
-    kept = rows if keep_thin else rows.filter(~pl.col("thin"))
+    firm = rows.filter(~pl.col("thin"))
+    kept = rows if keep_thin else firm
     if not kept.height:
-        raise InputError(f"all {rows.height:,} pairs are thin; use a longer log, or add --keep-thin")
-    top = max(float(kept["estimate"].quantile(TOP, "higher") or 0), 1e-12)
+        raise InputError(f"all {rows.height:,} pairs are thin; use a longer log, or leave out --no-keep-thin")
+    top = max(float((firm if firm.height else rows)["estimate"].quantile(TOP, "higher") or 0), 1e-12)
     rating = (pl.col("estimate") / top).clip(0, 1) * top_grade
-    kept = kept.sort("query", "estimate", "item", descending=[False, True, False]).select(
-        "query", docid="item", rating=rating
-    )
+    kept = kept.sort("query", "estimate", "item", descending=[False, True, False])
+    kept = kept.select("query", docid="item", rating=rating, thin="thin")
     oracle = ", an oracle that was handed the truth" if "oracle" in rows.columns and rows["oracle"].any() else ""
-    notes = [
-        f"{counted(kept.height, 'judgment')} from {name}{oracle}; {estimand} of {top:.3g} or more gets {top_grade}."
-    ]
-    if kept.height < rows.height:
-        notes.append(f"Left out {counted(rows.height - kept.height, 'thin pair')}; --keep-thin keeps them.")
+    source = "the recommended relevance" if name == RECOMMENDED else f"{name}{oracle}"
+    notes = [f"{counted(kept.height, 'judgment')} from {source}; {estimand} of {top:.3g} or more gets {top_grade}."]
+    if thin := counted(rows.height - firm.height, "thin pair") * (firm.height < rows.height):
+        mark = "a 1 in the second column" if qrels else "the column thin of relevance.csv"
+        drawn = f"Drew {thin} towards the mean; {mark} marks them."
+        notes.append(drawn if keep_thin else f"Left out {thin}. Tools that count those as 0 favour the logging ranker.")
+    notes.append("Items that the log never showed have no judgment, so compare rankers on judged items (trec_eval -J).")
     if not qrels:
-        return to_csv(kept.with_columns(pl.col("rating").round(3))), notes
-
-    lines = [(_word(query), _word(item), int(rating + 0.5)) for query, item, rating in kept.iter_rows()]
+        return to_csv(kept.drop("thin").with_columns(pl.col("rating").round(3))), notes
+    lines = [(_word(query), _word(item), int(value + 0.5), int(thin)) for query, item, value, thin in kept.iter_rows()]
     if len({line[:2] for line in lines}) < len(lines):
         raise InputError("two ids differ only by a space and %20, so qrels cannot hold both; use --format ratings")
     if kept.select(pl.any_horizontal(pl.col("query", "docid").str.contains(r"\s|^#")).any()).item():
         notes.append("Ids in qrels hold no spaces, so those are percent-encoded: a%20b.")
-    return "".join(f"{query} 0 {item} {grade}\n" for query, item, grade in lines), notes
-
-
-def is_exported(file: Path) -> bool:
-    """Whether the file is laid out as `judgments` writes it. Neither format has room for a signature."""
-    return bool(_EXPORTED.fullmatch(file.read_bytes()))
+    return "".join(f"{query} {thin} {item} {grade}\n" for query, item, grade, thin in lines), notes
 
 
 def _word(name: str) -> str:

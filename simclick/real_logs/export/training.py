@@ -13,9 +13,7 @@ from simclick.formats.labels import counted
 from simclick.formats.logs.assemble import LogData
 from simclick.formats.logs.pages import pair_index
 from simclick.formats.logs.saved import read_saved
-from simclick.plugins import registered
-from simclick.real_logs.estimate.curves import PREFERRED, identified
-from simclick.real_logs.estimate.running import chosen_estimators, run
+from simclick.real_logs.estimate.recommendation import Recommendation
 from simclick.results import folder as folders
 
 _CHARACTERS = 20_000_000
@@ -92,17 +90,12 @@ def _csv(rows: pl.DataFrame, step: int) -> Iterator[str]:
 
 def _curves(data: LogData, spec: str | None) -> tuple[Floats, str]:
     """[segments, slots] Examination from the log alone, NaN where it is unknown; and a note on its source."""
-    log, known = data.log, registered("estimator")
-    curves, sources = np.full((len(log.segments), log.slots), np.nan), {}
-    for estimator in chosen_estimators([spec] if spec else [name for name in PREFERRED if name in known]):
-        outcome = run(estimator, data, by_segment=True)
-        for index in set(range(len(curves))) - set(sources):
-            for curve in identified([outcome], log, index if len(curves) > 1 else None, spec is not None)[:1]:
-                curves[index], sources[index] = curve.estimate.values, curve.name
-        if len(sources) == len(curves):
-            break
-    if sources:
-        return curves, f"Examination is by {', '.join(sorted(set(sources.values())))}."
+    found = Recommendation(data, spec)
+    chosen = [found.basis(segment).curve for segment in range(len(data.log.segments))]
+    curves = np.array([each.estimate.values if each else np.full(data.log.slots, np.nan) for each in chosen])
+    if any(chosen):
+        return curves, f"Examination is by {', '.join(sorted({each.name for each in chosen if each}))}."
     if spec:
-        raise InputError(f"--estimator {spec}: {outcome.skipped or 'it gives no precise examination curve'}")
+        reason = found.runs.of(found.runs.estimators[0], None).skipped
+        raise InputError(f"--estimator {spec}: {reason or 'it gives no precise examination curve'}")
     return curves, "There are no debiased labels, since the log does not identify examination; add a swap policy."

@@ -1,0 +1,233 @@
+"""The one examination curve, or click model, on which every result for a log rests."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from simclick.estimators.base import Estimator, Evidence
+from simclick.estimators.click_models.base import ClickModel, Fit
+from simclick.estimators.examination.feedback import FeedbackTest, find_feedback
+from simclick.estimators.examination.retraining import RankChanges
+from simclick.estimators.uncertainty.wald_test import ALARM
+from simclick.formats.logs.assemble import LogData
+from simclick.log import Period
+from simclick.plugins import blame
+from simclick.real_logs.estimate.curves import Curve, Obstacle, obstacle
+from simclick.real_logs.estimate.model_choice import ModelChoice, choose_model
+from simclick.real_logs.estimate.relevance import Relevance, pooled_relevance
+from simclick.real_logs.estimate.running import EstimatorRun, EstimatorRuns, chosen_estimators
+from simclick.real_logs.filtered import Filtering, find_filter
+
+TOLERATED = 0.15
+"""The position-based model is rejected where examination at a rank varies by more than this share with the items."""
+_OWN_MODEL = 0.05
+"""The share of the log's clicks that earns a segment a choice of click model of its own."""
+_TRUST_ALLOWANCE = 0.2
+"""How much less often than at rank 1 a relevant item that is seen may be clicked lower down. Clicks cannot tell."""
+_ALSO = {"type": "dbn_em", "satisfaction": "shared", "name": "dbn_shared"}
+"""A simpler rival to the registered click models, without which such users would be taken for CCM's."""
+
+Lack = Obstacle | Literal["filtered", "not_position_based", "rising", "imprecise"]
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """What the results rest on in one segment, or in all traffic."""
+
+    curve: Curve | None = None
+    lack: Lack | None = None
+    """Why there is no curve."""
+    fit: Fit | None = None
+    """The click model whose curve it is, fitted to all these pages. None for a position-based curve."""
+    models: ModelChoice | None = None
+
+
+class Recommendation:
+    """Nothing is computed until it is asked for.
+
+    Args:
+        data: The log.
+        specs: The estimators to choose among, as for `chosen_estimators`. By default, all.
+    """
+
+    def __init__(self, data: LogData, specs: Iterable[Any] | None = None) -> None:
+        self.hand_picked = specs is not None
+        self.filtering: Filtering | None = find_filter(data)
+        if self.filtering and self.filtering.corrected and find_feedback(data.log, data.catalog).found:
+            # A correction keeps only some of the clicks, and so hides what the ranker learned from.
+            self.filtering = replace(self.filtering, spoils=self.filtering.spoils | {"curve", "order"})
+        self.data = _usable(data, self.filtering)
+        """The log that the estimators read: corrected for a filter, and without whole pages if it spoils them."""
+        self.runs = EstimatorRuns(
+            self.data, chosen_estimators(specs) + ([] if self.hand_picked else chosen_estimators(_ALSO))
+        )
+
+    def spoiled(self, result: str) -> bool:
+        return self.filtering is not None and result in self.filtering.spoils
+
+    @cached_property
+    def feedback(self) -> FeedbackTest:
+        return FeedbackTest() if self.spoiled("curve") else find_feedback(self.data.log, self.data.catalog)
+
+    @cached_property
+    def models(self) -> ModelChoice:
+        """The click models by held-out fit, on all traffic."""
+        return self._models(None)
+
+    @cached_property
+    def bases(self) -> dict[int | None, Basis]:
+        """For all traffic, under None, and for each segment if there are several."""
+        return {segment: self._basis(segment) for segment in self.runs.logs}
+
+    def basis(self, segment: int) -> Basis:
+        """A segment's own if it has a curve. One that is too small for that takes all traffic's."""
+        own = self.bases.get(segment)
+        return own if own and (own.curve or own.lack == "not_position_based") else self.bases[None]
+
+    @cached_property
+    def relevance(self) -> Relevance | None:
+        if self.spoiled("order"):
+            return None
+        log, catalog = self.data.log, self.data.catalog
+        bases = {each: self.basis(each) for each in np.unique(log.counts.segment).tolist()}
+        parts = [
+            (self.runs.logs.get(each, log), basis.curve, basis.fit) for each, basis in bases.items() if basis.curve
+        ]
+        return pooled_relevance(parts, catalog, within_query=self.spoiled("level")) if parts else None
+
+    def withheld(self, estimator: Estimator, segment: int | None) -> str:
+        """Why an estimator's results must not be shown, if they must not."""
+        if self.spoiled("curve") and estimator.debiases:
+            return "the log is filtered by its clicks"
+        pools = isinstance(estimator, ClickModel) and not isinstance(estimator, RankChanges)
+        if pools and self.feedback.found and not self.hand_picked:
+            lead = self.bases[segment].curve
+            return (
+                "" if lead and lead.run.estimator is estimator else "it pools rankings that learned from these clicks"
+            )
+        return ""
+
+    @cached_property
+    def _own_models(self) -> dict[int, ModelChoice]:
+        """For each segment that is large enough, the busiest first."""
+        clicks = {each: log.counts.clicks.sum() for each, log in self.runs.logs.items()}
+        large = [each for each in clicks if each is not None and clicks[each] >= _OWN_MODEL * clicks[None]]
+        return {each: self._models(each) for each in sorted(large, key=lambda each: -clicks[each])}
+
+    def models_of(self, segment: int | None) -> ModelChoice:
+        """Segments that differ would make all traffic look like another model. It takes the busiest one's."""
+        own = self._own_models
+        return own[segment] if segment in own else next(iter(own.values()), None) or self.models
+
+    def _models(self, segment: int | None) -> ModelChoice:
+        data, models = self.data, [each for each in self.runs.estimators if isinstance(each, ClickModel)]
+        own = replace(data, log=self.runs.logs[segment], test=data.test if segment is None else None)
+        return choose_model(own, [] if self.spoiled("curve") else models)
+
+    def _basis(self, segment: int | None) -> Basis:
+        log = self.runs.logs[segment]
+        if self.spoiled("curve"):
+            return Basis(lack="filtered")
+        tiers = self._tiers(segment)
+        if measured := next((curve for curve in self._curves(tiers.pop("measured", []), segment)), None):
+            return Basis(measured)
+        if (lack := obstacle(log)) and not (self.hand_picked and lack == "nothing_moves"):
+            return Basis(lack=lack)
+        models = self.models_of(segment)
+        swaps = [self.runs.of(each, segment) for each in tiers.get("randomised", [])]
+        if models.departure > TOLERATED or any(map(_rejects_pbm, swaps)):
+            return self._modelled(models, segment)
+
+        ranks, seen = np.count_nonzero(log.by_rank(log.counts.clicks)[1:]), list[Curve]()
+        sound: list[Curve] = []
+        for tier in tiers.values():
+            found = self._curves(tier, segment)
+            # A curve that assumes less, however noisy, overrules one that it contradicts.
+            sound += [each for each in found if not each.rises and not any(map(each.gap_to, seen))]
+            seen += [each for each in found if each.has_interval and each.evidence == "randomised"]
+            if any(2 * each.precise.sum() >= ranks for each in sound):
+                break
+        sound = [each for each in sound if each.precise.any() or (self.hand_picked and not each.has_interval)]
+        if not sound:
+            return Basis(lack="rising" if any(each.rises for each in found) else "imprecise", models=models)
+        best = max(sound, key=lambda each: each.precise.sum())
+        return self._resting_on(best.widened(models.departure, models.departure), models)
+
+    def _tiers(self, segment: int | None) -> dict[Evidence, list[Estimator]]:
+        """The sources of a curve, by their evidence, from the least assumption to the most."""
+
+        def evidence(estimator: Estimator) -> Evidence:
+            return estimator.evidence or "modelled"
+
+        sources = [
+            each
+            for each in self.runs.estimators
+            if "examination" in each.estimands
+            and (segment is not None or len(self.runs.logs) == 1 or not each.per_segment)
+            # A model stands in for changes of rank only where those mislead.
+            if self.hand_picked or (each.evidence and (each.evidence != "modelled" or self.feedback.found))
+        ]
+        sources.sort(key=lambda each: get_args(Evidence).index(evidence(each)))
+        return {name: list(tier) for name, tier in groupby(sources, evidence)} or {"modelled": []}
+
+    def _curves(self, estimators: list[Estimator], segment: int | None) -> list[Curve]:
+        """The narrowest first."""
+        curves = filter(None, (Curve.of(self.runs.of(each, segment)) for each in estimators))
+        return sorted(curves, key=_width)
+
+    def _modelled(self, models: ModelChoice, segment: int | None) -> Basis:
+        for model in models.alternatives():
+            run = self.runs.of(model, segment)
+            curve = Curve.of(run) or _under_trust(run)
+            if curve and curve.precise.any() and not curve.rises:
+                return self._resting_on(curve, models)
+        return Basis(lack="not_position_based", models=models)
+
+    def _resting_on(self, curve: Curve, models: ModelChoice) -> Basis:
+        if curve.evidence != "modelled":
+            return Basis(curve, models=models)
+        if curve.has_interval:  # A model's word is not taken at the ranks where it is loose as well.
+            kept = curve.precise | (np.arange(len(curve.precise)) == 0)
+            curve = replace(
+                curve, estimate=replace(curve.estimate, values=np.where(kept, curve.estimate.values, np.nan))
+            )
+        if not isinstance(model := curve.run.estimator, ClickModel):
+            return Basis(curve, models=models)
+        with blame(model):
+            return Basis(curve, fit=model.fit(self.runs.logs[curve.run.segment], self.data.catalog), models=models)
+
+
+def _usable(data: LogData, filtering: Filtering | None) -> LogData:
+    if filtering is None:
+        return data
+    data = filtering.corrected or data
+    if "pages" not in filtering.spoils:
+        return data
+    log = replace(data.log, periods=tuple(Period(each.end, each.counts) for each in data.log.periods), users=0)
+    return replace(data, log=log, why_no_pages=filtering.cause)
+
+
+def _rejects_pbm(run: EstimatorRun) -> bool:
+    """A large log rejects any model, so the disagreement must be large as well as real."""
+    figures = run.estimates[0].diagnostics if run.estimates else {}
+    return figures.get("pbm_check_p_value", 1) < ALARM and figures["pbm_check_gap"] > TOLERATED
+
+
+def _under_trust(run: EstimatorRun) -> Curve | None:
+    """Trust adds clicks to poor items only, so examination shows in an item that is sure of a click at rank 1."""
+    slope, offset = run.get("relative_slope"), run.get("relative_offset")
+    if slope is None or offset is None or slope.low is None or slope.high is None:
+        return None
+    values = np.where((slope.values > 0) & (slope.values + offset.values > 0), slope.values + offset.values, np.nan)
+    low, high = (values * bound / slope.values for bound in (slope.low, slope.high))
+    estimate = replace(slope.without_intervals(), estimand="examination", values=values, low=low, high=high)
+    return Curve(run, estimate, "modelled").widened(0, _TRUST_ALLOWANCE)
+
+
+def _width(curve: Curve) -> tuple[int, float]:
+    low, high = curve.bounds
+    return -int(curve.precise.sum()), float(np.log(high[curve.precise] / np.maximum(low[curve.precise], 1e-9)).sum())
