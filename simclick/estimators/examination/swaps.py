@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Bools, Ints, distinct, sum_by
+from simclick.core.arrays import Bools, Floats, Ints, distinct, ratio, sum_by
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate
 from simclick.estimators.examination.ratios import Ratios, Strata
@@ -28,13 +28,28 @@ def unmarked(pages: str, policy: str) -> UnsupportedError:
 
 
 def common_pairs(cells: Counts, keys: Sequence[Ints], among: Bools, slots: int) -> Ints:
-    """[cells] The pair, where its stratum shows it often enough to compare it with itself alone; else -1.
+    """[cells] The pair, where it must be compared with itself alone and is shown often enough for that; else -1.
 
-    A real site may randomise some queries less deeply than others, or show one query in lists of several lengths.
+    A site may randomise some queries less deeply than others, or show one query in lists of several lengths. That
+    shows in Pearson's test of whether the pairs of a stratum are spread over the ranks alike.
     """
-    example, kind = distinct([*keys, cells.pair])
-    views = sum_by(kind, cells.impressions * among, len(example))
-    return np.where(views[kind] >= max(_COMMON, 5 * slots), cells.pair, -1)
+
+    def views(*columns: Ints) -> Floats:
+        example, group = distinct([*keys, *columns])
+        return sum_by(group, cells.impressions * among, len(example))[group]
+
+    pair = np.where(views(cells.pair) >= max(_COMMON, 5 * slots), cells.pair, -1)
+    weight, by_pair, by_rank, total = cells.impressions * among, views(pair), views(cells.rank), views()
+    statistic = weight @ (ratio(views(pair, cells.rank) * total, by_pair * by_rank, empty=0) - 1)
+    example, stratum = distinct(keys)
+    (rows, row_spread), (columns, column_spread) = (
+        (sum_by(stratum, ratio(weight, each, empty=0), 0), sum_by(stratum, ratio(weight, each**2, empty=0), 0))
+        for each in (by_pair, by_rank)
+    )
+    degrees = ((rows - 1).clip(0) * (columns - 1).clip(0)).sum()
+    # Cells that expect less than one view add to the variance of the statistic.
+    variance = 2 * degrees + total[example] @ (row_spread * column_spread * (rows > 1.5))
+    return pair if statistic > degrees + 5 * np.sqrt(variance) + 1 else np.full(len(pair), -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +94,7 @@ class Swaps:
             asked = query[cells.pair]
             pages = sum_by(asked, cells.impressions * (compared & (origin == 1)), 0)
             keys.append(np.where(pages[asked] >= _COMMON, asked, -1))
-        else:
-            keys.append(common_pairs(cells, [*keys, origin], compared, self.log.slots))
+        keys.append(common_pairs(cells, [*keys, origin], compared, self.log.slots))
         followed = {"demoted": cells.rank >= origin, "promoted": cells.rank <= origin, "both": compared}
         strata = (Strata.of(cells, [*keys, origin], self.log.slots, compared & followed[item]) for item in items)
         return [each.ratios(chained=self.policy == "adjacent_swap") for each in strata]

@@ -26,7 +26,7 @@ def analyse(
     shown = {segment: _shown_curves(found, runs, segment) for segment in found.bases}
     by_pair = [(run.name, each) for run in runs for each in run.estimates if each.by == "pair"]
     preferred, source = _preferred(found, runs)
-    if found.relevance is not None:
+    if found.relevance is not None and preferred["estimator"] == RECOMMENDED:
         by_pair.insert(0, (RECOMMENDED, found.relevance.estimate))
     results = {
         "curve": tables.curve(found.bases, log),
@@ -124,12 +124,13 @@ def _shown_curves(found: Recommendation, runs: list[EstimatorRun], segment: int 
 
 def _preferred(found: Recommendation, runs: list[EstimatorRun]) -> tuple[dict[str, str], str]:
     """The rows of the relevance table to use unless told otherwise, and their source in words."""
-    if found.relevance is not None:
-        by_segment = any(basis.curve for segment, basis in found.bases.items() if segment is not None)
-        source = "each segment's curve" if by_segment else "that model" if found.bases[None].fit else "that curve"
-        return {"estimator": RECOMMENDED, "estimand": found.relevance.estimate.estimand}, source
-    for run in runs if found.hand_picked else ():
+    for run in runs if found.hand_picked else ():  # A correction that was asked for by name is meant to be used.
         estimate = run.get("relevance") or run.get("attractiveness")
-        if estimate is not None and run.segment is None and run.estimator.debiases:
+        wanted = run.estimator.debiases and (found.relevance is None or "examination" not in run.estimator.estimands)
+        if estimate is not None and run.segment is None and wanted:
             return {"estimator": run.name, "estimand": estimate.estimand}, run.name
-    return {}, ""
+    if found.relevance is None:
+        return {}, ""
+    by_segment = any(basis.curve for segment, basis in found.bases.items() if segment is not None)
+    source = "each segment's curve" if by_segment else "that model" if found.bases[None].fit else "that curve"
+    return {"estimator": RECOMMENDED, "estimand": found.relevance.estimate.estimand}, source

@@ -26,6 +26,8 @@ class Relevance:
     attractiveness: Floats
     strength: Floats
     examinations: Floats
+    curve_margin: Floats
+    """Half a 95% interval for the log of ``examinations``, from the curve's."""
     satisfaction: Floats | None = None
     """Under a click model that has it."""
     divisor: Floats | None = None
@@ -33,16 +35,18 @@ class Relevance:
 
     @cached_property
     def estimate(self) -> Estimate:
-        """Relevance with a 95% credible interval, which takes the curve and the satisfaction as known."""
+        """Relevance with a 95% credible interval, widened by the curve's. It takes satisfaction as known."""
         from scipy.special import betaincinv
 
-        mean = self.attractiveness.clip(1e-9, 1 - 1e-9)
-        bounds = (betaincinv(mean * self.strength, (1 - mean) * self.strength, tail) for tail in (0.025, 0.975))
+        mean = self.attractiveness.clip(1e-6, 1 - 1e-6)
         scale = (1 if self.satisfaction is None else self.satisfaction) / (1 if self.divisor is None else self.divisor)
+        values, ends = self.attractiveness * scale, []
+        for tail, sign in ((0.025, -1), (0.975, 1)):
+            bound = betaincinv(mean * self.strength, (1 - mean) * self.strength, tail).clip(1e-12)
+            ends.append(values * np.exp(sign * np.hypot(np.log(bound / mean), self.curve_margin)))
         name = "attractiveness" if self.satisfaction is None else "relevance"
-        low, high = (np.where(self.attractiveness < 1, bound * scale, np.nan) for bound in bounds)
         name = name if self.divisor is None else f"relative_{name}"
-        return Estimate(name, "pair", self.attractiveness * scale, low, high, evidence=self.examinations)
+        return Estimate(name, "pair", values, ends[0], ends[1], evidence=self.examinations)
 
 
 def pooled_relevance(
@@ -66,7 +70,21 @@ def pooled_relevance(
     best = np.zeros(len(catalog.queries))
     np.maximum.at(best, catalog.query, attractiveness)
     divisor = best[catalog.query] if within_query else None
-    return Relevance(attractiveness, examinations + prior.strength, examinations, satisfaction, divisor)
+    margins = np.array([_margin(log, curve, catalog.pairs) for log, curve, _ in parts])
+    margin = ratio((margins * looks).sum(axis=0), examinations, empty=0)
+    return Relevance(attractiveness, examinations + prior.strength, examinations, margin, satisfaction, divisor)
+
+
+def _margin(log: ClickLog, curve: Curve, pairs: int) -> Floats:
+    """[pairs] As if the errors of all ranks had the same sign."""
+    cells = log.counts
+    high, middle = (
+        log.by_pair(
+            cells.impressions * filled(np.where(curve.estimate.supported, each, np.nan), log)[cells.slot], pairs
+        )
+        for each in (curve.bounds[1], curve.estimate.values)
+    )
+    return np.log(ratio(high, middle, empty=1)).clip(0, 10)
 
 
 def _examinations(log: ClickLog, curve: Curve, fit: Fit | None, pairs: int) -> Floats:
