@@ -32,11 +32,11 @@ def test_reading_a_log_as_it_grows_gives_the_same_as_reading_it_once(run, estima
 
 
 def test_a_check_of_one_more_period_splits_only_that_period(run, monkeypatch):
-    from simclick.estimators.examination import checks
+    from simclick.estimators.click_models import splitting
 
     log, catalog, split = unread(run.log), run.run.world.catalog, []
     Validated().run(log.with_periods(log.periods[:-1]), catalog)
-    halves = checks._halves
-    monkeypatch.setattr(checks, "_halves", lambda period, *rest: split.append(period) or halves(period, *rest))
+    halves = splitting._parts
+    monkeypatch.setattr(splitting, "_parts", lambda period, *rest: split.append(period) or halves(period, *rest))
     Validated().run(log, catalog)
     assert split == [log.periods[-1]]

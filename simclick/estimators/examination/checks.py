@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Floats, ratio
 from simclick.core.settings import IdleKeys, Probability, Surroundings
 from simclick.errors import InputError, UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, needs_pages
+from simclick.estimators.click_models.splitting import split
 from simclick.estimators.examination.harvesting import AllPairs
 from simclick.estimators.examination.swaps import Swaps
 from simclick.estimators.uncertainty.wald_test import WaldTest
 from simclick.estimators.using import POSITION, Using, check_source, parameters
-from simclick.log import ClickLog, Counts, Period
+from simclick.log import ClickLog
 from simclick.plugins import register
 
 _SWAPS = ("swap", "adjacent_swap")
@@ -26,6 +26,14 @@ def check_pbm(log: ClickLog, catalog: Catalog) -> WaldTest:
     """Test PBM on a log with swaps: do demoted and promoted items give the same curve?
 
     ``ratio`` in the result is the demoted item's ratio over the promoted one's, by rank.
+
+    Example:
+        >>> site = {"arms": {"a": {"policy": {"type": "swap", "share": 0.5}}}, "loop": {"cycles": 1}, "replicates": 1}
+        >>> small = {"traffic": {"sessions_per_day": 5000}, "estimators": [], "references": False, "save_log": True}
+        >>> results = simclick.run(site | small, "swapped", figures=False)
+        >>> data = simclick.read_log("swapped/logs/a-1.parquet")
+        >>> simclick.check_pbm(data.log, data.catalog).p_value > 0.01
+        True
     """
     return Swaps.of(log, *_SWAPS).check_pbm(catalog)
 
@@ -35,6 +43,13 @@ def check_curve(curve: Estimate | ArrayLike, log: ClickLog) -> WaldTest:
 
     An estimate's own covariance counts towards the noise; a curve without one is taken as exact.
     ``ratio`` in the result is what the curve predicts over what the swaps show, by rank.
+
+    Example:
+        >>> site = {"arms": {"a": {"policy": {"type": "swap", "share": 0.5}}}, "loop": {"cycles": 1}, "replicates": 1}
+        >>> small = {"traffic": {"sessions_per_day": 5000}, "estimators": [], "references": False, "save_log": True}
+        >>> results = simclick.run(site | small, "tested", figures=False)
+        >>> print(simclick.check_curve([1, 1, 1], simclick.read_log("tested/logs/a-1.parquet").log))
+        held-out swaps contradict this curve (p < 0.0001)
     """
     given = np.asarray(curve.values if isinstance(curve, Estimate) else curve, float)
     if given.ndim != 1 or len(given) < 2 or (given < 0).any() or np.isinf(given).any():
@@ -76,7 +91,7 @@ class Validated(Estimator):
         Swaps.of(log, *_SWAPS)  # Without swaps there is no test, so spare the fits.
         whole = self._curve(log, catalog)
         if isinstance(self.using, Estimator):
-            rest, held_out = _split(log, self.held_out, needs_pages(self.using) or log.users > 0)
+            rest, held_out = split(log, self.held_out, "pages" if needs_pages(self.using) or log.users else "counts")
             verdict = check_curve(self._curve(rest, catalog), held_out)
         else:
             verdict = check_curve(whole, log)
@@ -94,53 +109,3 @@ class Validated(Estimator):
         ):
             raise UnsupportedError(f"{source.source} has a curve for each segment; set per_segment here as well")
         return replace(found, segment=None).noting(f"using {source.source}")
-
-
-def _split(log: ClickLog, share: float, by_page: bool) -> tuple[ClickLog, ClickLog]:
-    """The log in two independent parts, of which the second holds about ``share``.
-
-    Each period is split once and keeps its parts, so that a check in every cycle reads only what is new.
-    """
-    name = "held out", share, by_page, log.seed
-    for period in log.periods:
-        if name not in period.summaries:
-            rng = replace(log, now=period.end).rng("held out")
-            period.summaries[name] = _halves(period, share, by_page, rng)
-    rest, held_out = zip(*(period.summaries[name] for period in log.periods), strict=True)
-    return _grown(log, rest), _grown(log, held_out)
-
-
-def _grown(log: ClickLog, periods: tuple[Period, ...]) -> ClickLog:
-    """``log.with_periods``, going on from the last total that was made from the same first period."""
-    name, parts = ("total since", periods[0]), []
-    for period in reversed(periods):
-        if name in period.summaries:
-            parts.append(period.summaries.pop(name))
-            break
-        parts.append(period.counts)
-    total = periods[-1].summaries[name] = Counts.join(parts).pooled()
-    return replace(log, counts=total, periods=periods)
-
-
-def _halves(period: Period, share: float, by_page: bool, rng: np.random.Generator) -> list[Period]:
-    def some(amounts: Floats) -> Floats:
-        whole = np.floor(amounts)  # Expected counts have fractions, which are shared out exactly.
-        return np.asarray(rng.binomial(whole.astype(np.int64), share) + share * (amounts - whole))
-
-    if by_page and (pages := period.pages) is not None:
-        held = some(pages.weight)
-        parts = [replace(pages, weight=weight).take(weight > 0) for weight in (pages.weight - held, held)]
-        return [Period(period.end, part.counts(), part) for part in parts]
-    cells = period.counts
-    skips = np.maximum(cells.impressions - cells.clicks, 0)
-    clicks, skipped = some(cells.clicks), some(skips)
-    amounts = (cells.clicks - clicks, skips - skipped), (clicks, skipped)
-    return [Period(period.end, _part(cells, *each)) for each in amounts]
-
-
-def _part(cells: Counts, clicks: Floats, skips: Floats) -> Counts:
-    views = clicks + skips
-    seen = None
-    if cells.seen is not None:  # Every click was seen, and the skips keep their cell's share.
-        seen = clicks + skips * ratio(cells.seen - cells.clicks, cells.impressions - cells.clicks, empty=0)
-    return replace(cells, clicks=clicks, impressions=views, seen=seen).take(views > 0)

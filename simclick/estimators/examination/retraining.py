@@ -3,7 +3,7 @@
 import numpy as np
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Ints, distinct
+from simclick.core.arrays import distinct
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator
 from simclick.estimators.examination.feedback import find_feedback
@@ -30,22 +30,11 @@ class RankChanges(Estimator):
             raise UnsupportedError(ONLY_BY_LEARNING)
         return feedback.found
 
-    def splits_versions(self, log: ClickLog) -> bool:
-        return not self.across_retraining and bool(learned_versions(log))
-
     def qualified(self, estimate: Estimate, log: ClickLog, catalog: Catalog) -> Estimate:
         """The estimate with what it loses by ``across_retraining``."""
         if self.across_retraining and find_feedback(log, catalog).found:
             return estimate.without_intervals().noting("biased: the rankers learned from these same clicks")
         return estimate
-
-
-def learned_versions(log: ClickLog) -> set[int]:
-    return {serving.version for serving in log.servings if serving.learned} & set(log.versions)
-
-
-def groups(log: ClickLog, version: Ints) -> Ints:
-    return version
 
 
 def moves_within_versions(log: ClickLog) -> Counts:
