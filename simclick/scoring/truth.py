@@ -20,6 +20,11 @@ _MOST_SCORES = 1_000_000
 """With returning users, each segment has as many as can have all their pairs scored within this number."""
 
 
+def graded_gain(world: World) -> Floats | None:
+    """[pairs] The gains of the world's grades; None if it has none, or if users' tastes overrule them."""
+    return None if world.tastes is not None and world.tastes.reorder else world.gain
+
+
 class Truth:
     """What a `Metric` knows of the world: every request that can arrive, and what is relevant to it.
 
@@ -75,8 +80,7 @@ class Truth:
     @property
     def graded(self) -> bool:
         """Whether `gain` comes from grades. If not, it is true relevance."""
-        tastes = self.world.tastes
-        return self.world.gain is not None and not (tastes is not None and tastes.reorder)
+        return graded_gain(self.world) is not None
 
     def relevance(self, pairs: Ints, request: Ints | None = None) -> Floats:
         """True relevance: P(click | examined), times P(satisfied | click) for users who stop when satisfied.
@@ -97,9 +101,8 @@ class Truth:
 
     def gain(self, pairs: Ints, request: Ints | None = None) -> Floats:
         """As `relevance`, but the gain in DCG: by default 2^grade - 1 where `graded`, and else true relevance."""
-        if self.world.gain is None or not self.graded:
-            return self.relevance(pairs, request)
-        return self.world.gain[pairs] * (pairs >= 0)
+        gain = graded_gain(self.world)
+        return self.relevance(pairs, request) if gain is None else gain[pairs] * (pairs >= 0)
 
     def gain_along(self, lists: Lists) -> Floats:
         """[entries] The gain of every entry of a list for each request."""

@@ -14,6 +14,7 @@ from simclick.errors import PluginError
 from simclick.plugins import Plugin, blame
 from simclick.results.schema import HELD_OUT, STANDARD_METRICS
 from simclick.scoring.truth import Ranking, Truth
+from simclick.world.truth import World
 
 Value: TypeAlias = float | Floats
 Values: TypeAlias = Mapping[str, Value | None]
@@ -88,6 +89,9 @@ class Metric(Plugin, ABC):
     def label(self) -> str:
         cutoff = getattr(self, "cutoff", None)
         return self.name or (self.type if cutoff is None else f"{self.type}@{cutoff}")
+
+    def check(self, world: World) -> None:
+        """Raise InputError if this cannot work in the world. Called before anything runs."""
 
     @abstractmethod
     def measure(self, truth: Truth, ranking: Ranking, exposure: Exposure) -> Value | Values:

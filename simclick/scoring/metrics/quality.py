@@ -9,10 +9,12 @@ from pydantic import Field
 from simclick.core.arrays import Bools, Floats, ratio, sum_by
 from simclick.core.settings import Count, NonNegative
 from simclick.core.statistics import dcg
+from simclick.errors import InputError
 from simclick.plugins import register
 from simclick.ranking import Lists
 from simclick.scoring.metrics.base import Exposure, Metric
-from simclick.scoring.truth import Ranking, Truth
+from simclick.scoring.truth import Ranking, Truth, graded_gain
+from simclick.world.truth import World
 
 _Gain = Annotated[NonNegative, Field(gt=0)]
 
@@ -87,15 +89,19 @@ class ExpectedReciprocalRank(AtCutoff):
     max_gain: _Gain | None = None
     """The gain of the top of the scale, such as 15 for grades 0 to 4; by default the world's highest."""
 
+    def check(self, world: World) -> None:
+        if self.max_gain is None:
+            return
+        if (gain := graded_gain(world)) is None:
+            raise InputError(f'metric "{self.label}": max_gain needs a world with grades, no drift and no tastes')
+        if self.max_gain < gain.max():
+            raise InputError(f'metric "{self.label}": max_gain is {self.max_gain:g}, but the world has {gain.max():g}')
+
     def of(self, truth: Truth, ranking: Ranking) -> Floats:
+        self.check(truth.world)  # Only the first replicate's world was checked, and another may have higher grades.
         stop = self.gains(truth, ranking.lists)
-        if truth.graded:
-            highest = float(truth.gain(np.arange(truth.world.catalog.pairs)).max())
-            if self.max_gain and self.max_gain < highest:
-                raise ValueError(f"max_gain is {self.max_gain:g}, but the world has a gain of {highest:g}")
-            stop = stop / ((self.max_gain or highest) + 1)
-        elif self.max_gain:
-            raise ValueError("max_gain applies only where gains come from grades")
+        if (gain := graded_gain(truth.world)) is not None:
+            stop = stop / ((self.max_gain or gain.max()) + 1)
         reach = np.cumprod(np.column_stack([np.ones(len(stop)), 1 - stop[:, :-1]]), axis=1)
         return np.asarray((reach * stop / _ranks(stop)).sum(axis=1))
 
