@@ -34,20 +34,20 @@ def trial(site, seed):
 
 
 def _judged(logged, qrels):
-    """How the qrels score a perfect ranker against the logging one, and items shown low against those shown high."""
+    """How the qrels score a perfect and a random ranker against the logging one, and low items against high ones."""
     query, _, item, grade = np.array(qrels.split(), int).reshape(-1, 4).T
     grades = np.full(logged.relevance.shape, np.nan)
     grades[query, item] = grade
 
-    def gain_over_logger(gains):
-        """In mean nDCG@5 over the judged items, as `trec_eval -J` has it."""
+    def gain_over_logger(gains, challenger):
+        """In mean nDCG@5 over the judged items, as `trec_eval -J` has it. The logger is the last day's."""
         judged = np.where(np.isnan(grades), 0, gains)
-        perfect, logger, ideal = (
+        own, logger, ideal = (
             np.take_along_axis(judged, np.argsort(np.where(np.isnan(grades), np.inf, -scores))[:, :5], 1)
             @ (1 / np.log2(np.arange(2, 7)))
-            for scores in (logged.relevance, logged.last_scores, judged)
+            for scores in (challenger, logged.last_scores, judged)
         )
-        return float(((perfect - logger)[ideal > 0] / ideal[ideal > 0]).mean())
+        return float(((own - logger)[ideal > 0] / ideal[ideal > 0]).mean())
 
     shown = logged.rows.group_by("query", "item").agg(pl.mean("rank"))
     at, rank = (shown["query"], shown["item"]), shown["rank"].to_numpy()
@@ -55,16 +55,18 @@ def _judged(logged, qrels):
         grades[at][part].sum() / logged.relevance[at][part].sum()
         for part in (rank >= np.quantile(rank, 2 / 3), rank <= np.quantile(rank, 1 / 3))
     )
+    rngs = map(np.random.default_rng, range(50))
     return {
-        "true_gain": gain_over_logger(logged.relevance),
-        "gain": gain_over_logger(grades),
+        "true_gain": gain_over_logger(logged.relevance, logged.relevance),
+        "gain": gain_over_logger(grades, logged.relevance),
+        "random_gain": np.mean([gain_over_logger(grades, rng.random(grades.shape)) for rng in rngs]),
         "low_to_high": low / high,
     }
 
 
 def summary(rows):
     """The figures of one site, from the rows of its trials."""
-    floats = ("truth", "estimate", "low", "high", "true_gain", "gain", "low_to_high")
+    floats = ("truth", "estimate", "low", "high", "true_gain", "gain", "random_gain", "low_to_high")
     table = pl.DataFrame(rows, {"feedback": pl.Boolean, "estimator": pl.String, **dict.fromkeys(floats, pl.Float64)})
     truth, off = pl.col("truth"), pl.col("estimate") / pl.col("truth")
     return table.select(
@@ -76,6 +78,7 @@ def summary(rows):
         covered=truth.is_between("low", "high").mean(),
         widest=(pl.col("high") / pl.col("low")).max(),
         perfect_wins=(pl.col("gain") > 0).filter(pl.col("true_gain") > 0.02).mean(),
+        random_loses=(pl.col("random_gain") < 0).mean(),
         low_to_high=pl.min("low_to_high"),
     ).row(0, named=True)
 
@@ -89,6 +92,7 @@ def misses(site, figures):
         "near": (0.85 * learns, 1),
         "widest": (1, 3 if learns else np.inf),
         "perfect_wins": (1, 1),
+        "random_loses": (0.85, 1),
         "low_to_high": (0.7, np.inf),
     }
     return [
@@ -105,6 +109,7 @@ COLUMNS = {
     "covered": ("covered", ".0%"),
     "widest": ("widest range", ".1f"),
     "perfect_wins": ("perfect ranker wins", ".0%"),
+    "random_loses": ("random ranker loses", ".0%"),
     "low_to_high": ("low to high", ".2f"),
 }
 

@@ -82,10 +82,10 @@ def _past(histories: Histories, exposure: Floats) -> Floats:
 
     times, rank = histories.before(np.ones(len(had))), histories.mean(np.log(histories.cells.rank))
     usual_rank, usual_record = (ratio(histories.before(each), times, empty=0) for each in (rank, record))
-    first_rank, shown = histories.before(rank * (times == 0)), ratio(times, histories.asked[0], empty=0)
+    shown = ratio(times, histories.asked[0], empty=0)
     # Ranks that the pair's record does not explain show what else the ranker knows. So does the present rank, but
     # only as one among all that the pair has had, whereas its effect on examination never fades.
-    ranker = [usual_rank, usual_record, first_rank, shown]
+    ranker = [usual_rank, usual_record, shown]
     news = unknown * (rank - usual_rank) / (times + 1)
     faded = [unknown * each for each in (record, query, *ranker)]
     return np.column_stack([record, record**2, query, unknown, news, *ranker, *faded])

@@ -13,7 +13,7 @@ from simclick.formats.logs.assemble import LogData
 from simclick.real_logs.estimate import off_policy, tables, wording
 from simclick.real_logs.estimate.curves import Curve, too_few_clicks
 from simclick.real_logs.estimate.recommendation import Recommendation
-from simclick.real_logs.estimate.result import RECOMMENDED, Analysis
+from simclick.real_logs.estimate.result import FAIR, RECOMMENDED, Analysis
 from simclick.real_logs.estimate.running import EstimatorRun, with_users
 
 
@@ -27,7 +27,7 @@ def analyse(
     by_pair = [(run.name, each) for run in runs for each in run.estimates if each.by == "pair"]
     preferred, source = _preferred(found, runs)
     if found.relevance is not None and preferred["estimator"] == RECOMMENDED:
-        by_pair.insert(0, (RECOMMENDED, found.relevance.estimate))
+        by_pair[:0] = [(RECOMMENDED, found.relevance.estimate), *((FAIR, each) for each in [found.judgments] if each)]
     results = {
         "curve": tables.curve(found.bases, log),
         "click_rates": tables.click_rates(found.runs.logs),

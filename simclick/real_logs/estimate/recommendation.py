@@ -8,15 +8,16 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from simclick.estimators.base import Estimator, Evidence
+from simclick.estimators.base import Estimate, Estimator, Evidence
 from simclick.estimators.click_models.base import ClickModel, Fit
 from simclick.estimators.examination.feedback import FeedbackTest, find_feedback
 from simclick.estimators.examination.retraining import RankChanges
 from simclick.estimators.uncertainty.wald_test import ALARM
 from simclick.formats.logs.assemble import LogData
-from simclick.log import Period
+from simclick.log import ClickLog, Period
 from simclick.plugins import blame
 from simclick.real_logs.estimate.curves import Curve, Obstacle, obstacle
+from simclick.real_logs.estimate.fair_judgments import fair_judgments
 from simclick.real_logs.estimate.model_choice import ModelChoice, choose_model
 from simclick.real_logs.estimate.relevance import Relevance, pooled_relevance
 from simclick.real_logs.estimate.running import EstimatorRun, EstimatorRuns, chosen_estimators
@@ -90,14 +91,23 @@ class Recommendation:
 
     @cached_property
     def relevance(self) -> Relevance | None:
-        if self.spoiled("order"):
+        """The best guess at each pair."""
+        if self.spoiled("order") or not self._parts:
             return None
-        log, catalog = self.data.log, self.data.catalog
+        return pooled_relevance(self._parts, self.data.catalog, within_query=self.spoiled("level"))
+
+    @property
+    def judgments(self) -> Estimate | None:
+        """Where the ranker learned from these clicks: values that do not favour it, for comparing rankers."""
+        if self.relevance is None or not self.feedback.found:
+            return None
+        return fair_judgments(self.relevance, self.data.log, [part[:2] for part in self._parts], self.data.catalog)
+
+    @cached_property
+    def _parts(self) -> list[tuple[ClickLog, Curve, Fit | None]]:
+        log = self.data.log
         bases = {each: self.basis(each) for each in np.unique(log.counts.segment).tolist()}
-        parts = [
-            (self.runs.logs.get(each, log), basis.curve, basis.fit) for each, basis in bases.items() if basis.curve
-        ]
-        return pooled_relevance(parts, catalog, within_query=self.spoiled("level")) if parts else None
+        return [(self.runs.logs.get(each, log), basis.curve, basis.fit) for each, basis in bases.items() if basis.curve]
 
     def withheld(self, estimator: Estimator, segment: int | None) -> str:
         """Why an estimator's results must not be shown, if they must not."""

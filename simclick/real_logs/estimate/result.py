@@ -13,6 +13,8 @@ from simclick.results.folder import SavedTables
 
 RECOMMENDED = "recommended"
 """In the relevance table, the estimator of the rows that rest on the recommended curves."""
+FAIR = "fair_judgments"
+"""The same, less what would favour a ranker that learned from these clicks. Judgments are exported from these."""
 _MOST_RANKS = 20
 _MOST_COLUMNS = 10
 _MOST_REASONS = 3

@@ -15,7 +15,7 @@ from simclick.errors import InputError
 from simclick.estimators.click_models.prior import Prior
 from simclick.formats.labels import counted
 from simclick.plugins import registered
-from simclick.real_logs.estimate.result import RECOMMENDED, Analysis
+from simclick.real_logs.estimate.result import FAIR, RECOMMENDED, Analysis
 from simclick.real_logs.export.source import one_of
 from simclick.results import Results
 
@@ -33,9 +33,9 @@ def of_analysis(analysis: Analysis, folder: Path, estimator: str | None) -> pl.D
             f"{folder}: the log supports no debiased relevance (the findings say why); to export an estimator's "
             f"values all the same, add --estimator with one of {', '.join(_names(rows))}"
         )
-    name = one_of("estimator", estimator or preferred, _names(rows), folder)
+    name = one_of("estimator", estimator or (FAIR if FAIR in rows["estimator"] else preferred), _names(rows), folder)
     rows = shown.filter(estimator=name, estimand=_chosen(rows, name)["estimand"][0])
-    return rows if name == RECOMMENDED else _with_prior(rows)
+    return rows if name in (RECOMMENDED, FAIR) else _with_prior(rows)
 
 
 def _with_prior(rows: pl.DataFrame) -> pl.DataFrame:
@@ -91,8 +91,13 @@ def judgments(rows: pl.DataFrame, qrels: bool, top_grade: int, keep_thin: bool) 
     kept = kept.sort("query", "estimate", "item", descending=[False, True, False])
     kept = kept.select("query", docid="item", rating=rating, thin="thin")
     oracle = ", an oracle that was handed the truth" if "oracle" in rows.columns and rows["oracle"].any() else ""
-    source = "the recommended relevance" if name == RECOMMENDED else f"{name}{oracle}"
+    source = "the recommended relevance" if name in (RECOMMENDED, FAIR) else f"{name}{oracle}"
     notes = [f"{counted(kept.height, 'judgment')} from {source}; {estimand} of {top:.3g} or more gets {top_grade}."]
+    if name == FAIR:
+        notes.append(
+            "The logging ranker learned from these clicks, so the luck that it shares with them is taken out. That "
+            "suits comparing rankers; for the best guess at each single pair, add --estimator recommended."
+        )
     if thin := counted(rows.height - firm.height, "thin pair") * (firm.height < rows.height):
         mark = "a 1 in the second column" if qrels else "the column thin of relevance.csv"
         drawn = f"Drew {thin} towards the mean; {mark} marks them."
