@@ -3,6 +3,7 @@ from .api import check as check
 from .api import run as run
 from .catalog import Catalog as Catalog
 from .core.randomness import RandomKey as RandomKey
+from .environment import Environment as Environment
 from .errors import InputError as InputError
 from .errors import UnsupportedError as UnsupportedError
 from .estimators.base import Estimate as Estimate
@@ -12,6 +13,8 @@ from .estimators.examination.checks import check_pbm as check_pbm
 from .evaluation.base import Offline as Offline
 from .evaluation.base import Online as Online
 from .evaluation.base import Verdict as Verdict
+from .feedback import Feedback as Feedback
+from .feedback import Requests as Requests
 from .formats.logs.read import read_log as read_log
 from .lessons import write_lessons as write_lessons
 from .log import ClickLog as ClickLog

@@ -22,7 +22,19 @@ class Context:
 
 
 class Scorer(ABC):
-    """A trained ranker. It never changes, so a session can keep the one that it met on arrival."""
+    """A trained ranker, for ``Ranker.fit`` to return where scores depend on the user or the segment.
+
+    It never changes, so a session can keep the one that it met on arrival.
+
+    Example:
+        >>> class BySegment(simclick.Scorer):
+        ...     personal = False
+        ...     def score(self, pairs, context):
+        ...         return pairs if context.segment == 0 else -pairs
+        >>> env = simclick.Environment({"segments": {"phone": {}, "desk": {}}})
+        >>> 0 < env.measure(BySegment())["ndcg"] < 1
+        True
+    """
 
     personal: bool = True
     """Whether scores depend on the user. If not, each query is scored once per deployment."""
@@ -33,7 +45,12 @@ class Scorer(ABC):
 
     @abstractmethod
     def score(self, pairs: Ints, context: Context) -> ArrayLike:
-        """A score for each entry of ``pairs``. Higher is better, and ``-inf`` goes last."""
+        """A score for each entry of ``pairs``. Higher is better, and ``-inf`` goes last.
+
+        Args:
+            pairs: [entries] Indices into the catalog.
+            context: The ``query`` and ``user`` of each entry, and the one ``segment`` of them all.
+        """
 
 
 @dataclass(frozen=True, eq=False)

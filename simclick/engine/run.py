@@ -5,11 +5,13 @@ from datetime import timedelta
 
 import numpy as np
 
+from simclick.core.randomness import RandomKey
 from simclick.core.settings import Settings
 from simclick.engine.setup import Arm, Setup
 from simclick.estimators.base import Estimator
 from simclick.evaluation.settings import Evaluate, log_readers
 from simclick.plugins import blame
+from simclick.ranking import Scores, rank
 from simclick.world.events import Conditions, Event
 from simclick.world.truth import World
 
@@ -75,10 +77,14 @@ class Run:
             return conditions.checked(event.apply(conditions, now, random_key))
 
     def check(self) -> None:
-        """Try each event, and each behaviour that users will have, so that a fault shows before the run starts."""
+        """Try each event, and each policy and behaviour that users will meet, so that a fault shows at once."""
         met = [self.first_conditions()]
         for index, event in sorted(self.events, key=lambda entry: entry[1].at):
             met.append(self.after_event(index, met[-1], event.at))
         for conditions in met:
+            world, policy = conditions.world, conditions.policy
             for surface in conditions.surfaces:
-                surface.law(conditions.world, np.zeros((1, surface.page.size), int), np.array([-1]))
+                surface.law(world, np.zeros((1, surface.page.size), int), np.array([-1]))
+                if policy.share_in(surface.name) and len(query := np.flatnonzero(world.catalog.sizes * world.traffic)):
+                    lists = rank(Scores(world.catalog.incumbent), world.catalog, query)
+                    policy.serve(lists, surface.page.layout, RandomKey(0).each(query))

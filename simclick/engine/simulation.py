@@ -14,7 +14,7 @@ import simpy
 from simclick.catalog import Catalog
 from simclick.core.settings import walk
 from simclick.engine.batch import BatchDriver
-from simclick.engine.clock import END_OF_TIME, TICKS_PER_MICROSECOND, Phase, Process, tick
+from simclick.engine.clock import END_OF_TIME, Phase, Process, tick
 from simclick.engine.log_builder import LogBuilder
 from simclick.engine.log_rows import LogWriter
 from simclick.engine.page_views import PageViews
@@ -108,6 +108,8 @@ class Simulation:
             if setup.engine == "batch"
             else PerUserDriver(self._env, *parts)
         )
+        self.next_event = 0
+        """The microsecond at which the timeline next changes anything."""
         self._env.process(self._timeline())
 
     def advance(self, until: timedelta, phase: Phase = Phase.TRAIN) -> None:
@@ -151,11 +153,6 @@ class Simulation:
         return self.log.now
 
     @property
-    def next_event(self) -> float:
-        """The microsecond of the next thing on the clock, or the end of time."""
-        return min(self._env.peek(), tick(END_OF_TIME, Phase.EVENT)) // TICKS_PER_MICROSECOND
-
-    @property
     def truth(self) -> Truth:
         """What rankings are scored against now."""
         conditions = self.server.conditions
@@ -196,5 +193,7 @@ class Simulation:
     def _timeline(self) -> Process:
         horizon = self.run.setup.loop.horizon
         for time, index in heapq.merge(*(zip(e.times(horizon), repeat(i)) for i, e in self.run.events)):
+            self.next_event = microseconds(time)
             yield from self._wait_until(time, Phase.EVENT)
             self.server.deploy(self.run.after_event(index, self.server.conditions, time), self.server.rankers, time)
+        self.next_event = END_OF_TIME

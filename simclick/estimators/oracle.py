@@ -28,9 +28,6 @@ class Disclosure:
         return self  # It never changes, and holds the whole world.
 
 
-Truth = Disclosure
-
-
 class Oracle(Plugin):
     """A plug-in that is handed the truth before it is used."""
 

@@ -87,7 +87,7 @@ def expected_log(result: RunResult) -> ExpectedLog:
         periods.append(
             Period(end, counts if result.run.setup.surfaces[0].page.log_seen else replace(counts, seen=None))
         )
-    return ExpectedLog(real.with_periods(periods), Attention(attention, real.now), knows_altered)
+    return ExpectedLog(replace(real.with_periods(periods), whole=real), Attention(attention, real.now), knows_altered)
 
 
 def _even_days(traffic: Traffic, days: float) -> float:

@@ -35,7 +35,21 @@ class Layout:
 
 
 class Policy(Plugin):
-    """Serves the ranker's own order, except to a ``share`` of sessions, for which it draws another."""
+    """Serves the ranker's own order, except to a ``share`` of sessions, for which it draws another.
+
+    Derive from it, and define ``draw`` and its probabilities, ``placement``.
+
+    Example:
+        >>> class ReverseTopTwo(simclick.Policy):
+        ...     def draw(self, lists, layout, draws):
+        ...         slot = np.arange(layout.depth)
+        ...         moves = (slot < 2) & (lists.length[:, None] > 1) & (layout.page_size > 1)
+        ...         return np.where(moves, 1 - slot, slot)
+        ...     def placement(self, lists, layout):
+        ...         return self.draw(lists, layout, None)[lists.row] == lists.position[:, None]
+        >>> from simclick.testing import check_policy
+        >>> check_policy(ReverseTopTwo)
+    """
 
     kind: ClassVar[str] = "policy"
     first_page_only: ClassVar[bool] = True

@@ -8,5 +8,14 @@ from simclick.testing.behaviours import check_behaviour
 from simclick.testing.learners import check_estimator, check_ranker
 from simclick.testing.metrics import check_metric
 from simclick.testing.policies import check_policy
+from simclick.testing.worlds import check_event, check_world
 
-__all__ = ["check_behaviour", "check_estimator", "check_metric", "check_policy", "check_ranker"]
+__all__ = [
+    "check_behaviour",
+    "check_estimator",
+    "check_event",
+    "check_metric",
+    "check_policy",
+    "check_ranker",
+    "check_world",
+]

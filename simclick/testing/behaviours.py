@@ -12,7 +12,16 @@ _PAGES = 40
 
 
 def check_behaviour(behaviour: object, *, page_size: int = 10) -> None:
-    """Hold a behaviour (a name, mapping, class or instance) to its contract, on pages of up to ``page_size``."""
+    """Hold a behaviour to its contract: its law is one of probabilities, page by page, and has its ``parameters``.
+
+    Args:
+        behaviour: A name, mapping, class or instance.
+        page_size: The largest page to try.
+
+    Example:
+        >>> from simclick.testing import check_behaviour
+        >>> check_behaviour({"type": "pbm", "examination": [1, 0.5, 0.2]}, page_size=3)
+    """
     plugin: Behaviour = resolve("behaviour", behaviour)
     for slots in sorted({1, min(3, page_size), page_size}, reverse=True):
         with trying(plugin, f"on pages of {slots}"):

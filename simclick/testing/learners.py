@@ -1,6 +1,7 @@
 """The contracts of estimators and rankers."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import polars as pl
 from simclick.core.arrays import Floats, Ints
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, needs_pages
-from simclick.exact_bias.limits import limits
+from simclick.exact_bias.limits import expected_log, limits
 from simclick.log import ClickLog, Period
 from simclick.plugins import blame
 from simclick.rankers.base import Ranker
@@ -31,6 +32,10 @@ def check_estimator(estimator: object, *, unbiased_under: object = None) -> None
         estimator: A name, mapping, class or instance.
         unbiased_under: A behaviour under which the exact bias must be zero, on a log with two rankers, swaps
             and shuffles. Only for an estimator that reads counts alone.
+
+    Example:
+        >>> from simclick.testing import check_estimator
+        >>> check_estimator("swap", unbiased_under="pbm")
     """
     plugin: Estimator = resolve("estimator", estimator)
     results = []
@@ -83,10 +88,12 @@ def _check_estimates(estimator: Estimator, estimates: Sequence[Estimate], case: 
 
 
 def _check_limit(estimator: Estimator, behaviour: object) -> None:
+    result = simulate({**RANDOMISED, "behaviour": behaviour or "pbm", "estimators": [estimator]})
+    with trying(estimator, "on expected counts, which may be fractions, and huge"), suppress(UnsupportedError):
+        result.estimands().inform(estimator).run(expected_log(result).log, result.catalog, intervals=False)
     with trying(estimator, "at infinite data"):
-        rows = limits(simulate({**RANDOMISED, "behaviour": behaviour or "pbm", "estimators": [estimator]}))
+        rows = limits(result)
         notes = "; ".join(rows["note"].drop_nulls().unique(maintain_order=True))
-        require("fails on expected counts" not in notes, f"{notes}; counts may be fractions, and huge")
         if behaviour is not None:
             worst = rows.select((pl.col("limit") - pl.col("truth")).abs().max()).item()
             require(worst is not None, f"there is no exact bias to check: {notes or 'these users have no such truth'}")
@@ -94,7 +101,15 @@ def _check_limit(estimator: Estimator, behaviour: object) -> None:
 
 
 def check_ranker(ranker: object) -> None:
-    """Hold a ranker (a name, mapping, class or instance) to its contract, on ordinary and awkward logs."""
+    """Hold a ranker to its contract, on ordinary and awkward logs: it is repeatable, and is what it declares.
+
+    Args:
+        ranker: A name, mapping, class or instance.
+
+    Example:
+        >>> from simclick.testing import check_ranker
+        >>> check_ranker("perturbed")
+    """
     plugin: Ranker = resolve("ranker", ranker)
     results = []
     for case in cases(plugin):

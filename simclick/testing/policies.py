@@ -5,6 +5,7 @@ import numpy as np
 from simclick.core.arrays import Floats, Ints, distinct, frozen
 from simclick.core.randomness import RandomKey
 from simclick.errors import UnsupportedError
+from simclick.plugins import registered
 from simclick.policies.base import Layout, Policy
 from simclick.ranking import Lists
 from simclick.testing.common import require, resolve, same, trying
@@ -19,7 +20,15 @@ _APPROXIMATE = 0.05
 
 
 def check_policy(policy: object) -> None:
-    """Hold a policy (a name, mapping, class or instance) to its contract: it draws what it says it draws."""
+    """Hold a policy to its contract: it draws what its ``placement`` and its ``intervention`` say that it draws.
+
+    Args:
+        policy: A name, mapping, class or instance.
+
+    Example:
+        >>> from simclick.testing import check_policy
+        >>> check_policy({"type": "swap", "depth": 3})
+    """
     plugin: Policy = resolve("policy", policy)
     score = np.concatenate([np.linspace(0.6, 0.1, length) for length in LENGTHS])
     columns = np.arange(len(score)), score, np.full(len(score), 20.0), np.cumsum(LENGTHS) - LENGTHS, LENGTHS
@@ -48,15 +57,21 @@ def _check_layout(policy: Policy, lists: Lists, layout: Layout) -> None:
         observed = (pages[:, None, :] == np.arange(length)[:, None]).mean(axis=0)
         require(_agree(observed, stated, slack), f"on a list of {length}, `placement` is not what `draw` does")
         _check_whole_pages(policy, lists.take(np.array([index])), layout, pages[:, : layout.page_size])
+    if known := registered("policy").get(policy.intervention):
+        original = known.model_validate(
+            {key: value for key, value in policy if key in set(known.model_fields) - {"type"}}
+        )
+        alike = isinstance(original, Policy) and same(placement, original.checked_placement(lists, layout))
+        require(alike, f'it logs its pages as "{policy.intervention}", but does not draw them as that policy does')
 
 
 def _check_whole_pages(policy: Policy, one_list: Lists, layout: Layout, pages: Ints) -> None:
-    example, kind = distinct(list(pages.T))
+    example, group = distinct(list(pages.T))
     try:
         stated = policy.prefix(one_list.take(np.zeros(len(example), int)), layout, pages[example])[:, -1]
     except UnsupportedError:
         return
-    require(_agree(np.bincount(kind) / len(pages), stated, 0), "`outcomes` or `shuffled` is not what `draw` does")
+    require(_agree(np.bincount(group) / len(pages), stated, 0), "`outcomes` or `shuffled` is not what `draw` does")
 
 
 def _agree(observed: Floats, stated: Floats, slack: float) -> bool:

@@ -23,10 +23,17 @@ class TruePage:
 
 @dataclass(frozen=True, eq=False)
 class ClickLaw:
-    """What a user who reaches a rank does there. Each part broadcasts to [pages, slots].
+    """What a user who reaches a rank does there: what a Behaviour returns. Each part broadcasts to [pages, slots].
 
     They look with probability ``look``, and move to the next rank if they do not. Having looked, they
-    click with probability ``click``, and then go on with ``after_click`` or ``after_skip``.
+    click with probability ``click``, and then go on with ``after_click`` or ``after_skip``. So
+
+        examination_k = look_k prod_{j<k} (1 - look_j (click_j (1 - after_click_j) + (1 - click_j) (1 - after_skip_j)))
+
+    Example:
+        >>> cascade = simclick.ClickLaw(click=np.array([[0.8, 0.5, 0.2]]), after_click=0.0)
+        >>> cascade.examination.round(3).tolist(), cascade.clicks.round(3).tolist()
+        ([[1.0, 0.2, 0.1]], [[0.8, 0.1, 0.02]])
     """
 
     click: Floats
@@ -41,7 +48,7 @@ class ClickLaw:
     @cached_property
     def stops(self) -> bool:
         """Whether a user can stop before the foot of the page."""
-        return bool(np.any(self.after_click != 1) or np.any(self.after_skip != 1))
+        return bool(np.count_nonzero(self.after_click != 1) or np.count_nonzero(self.after_skip != 1))
 
     @cached_property
     def examination(self) -> Floats:
@@ -109,7 +116,9 @@ class Bounds:
         self.click = self._by_slot(law.look * law.click)
 
     def _by_slot(self, chance: Floats | float) -> Floats:
-        return np.ascontiguousarray(np.broadcast_to(chance, self._law.click.shape).T)
+        table = np.empty(self._law.click.shape[::-1])
+        table.T[...] = chance
+        return table
 
     @cached_property
     def look(self) -> Floats:

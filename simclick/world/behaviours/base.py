@@ -17,7 +17,16 @@ from simclick.world.law import ClickLaw, TruePage
 
 
 class Behaviour(Plugin):
-    """How users read a page and click on it."""
+    """How users read a page and click on it. Derive from it and define ``law``, which draws nothing.
+
+    Example:
+        >>> class Impatient(simclick.Behaviour):
+        ...     patience: float = 0.5
+        ...     def law(self, page):
+        ...         return simclick.ClickLaw(click=page.attractiveness, after_skip=self.patience)
+        >>> simclick.examination_probabilities(Impatient(), [0.2, 0.2, 0.2]).round(3).tolist()
+        [1.0, 0.6, 0.36]
+    """
 
     kind: ClassVar[str] = "behaviour"
     uses_satisfaction: ClassVar[bool] = False
@@ -27,7 +36,12 @@ class Behaviour(Plugin):
     """Presentation bias: the chance that a conspicuous item draws a click which it had not earned."""
 
     @abstractmethod
-    def law(self, page: TruePage) -> ClickLaw: ...
+    def law(self, page: TruePage) -> ClickLaw:
+        """What users do at each rank.
+
+        Args:
+            page: ``attractiveness``, ``satisfaction`` and ``conspicuous`` as [pages, slots], and ``slots``.
+        """
 
     def parameters(self, slots: int) -> Mapping[str, Floats]:
         """The numbers that define it, by estimand: the truth for estimators, or a correction's assumption."""
@@ -39,20 +53,24 @@ class Behaviour(Plugin):
 
     def checked_law(self, page: TruePage) -> ClickLaw:
         """``law``, checked, with presentation bias added."""
+        shape = page.attractiveness.shape
         with blame(self):
             law = self.law(page)
             if not isinstance(law, ClickLaw):
                 raise ValueError(f"it returned {type(law).__name__}, not a ClickLaw")
             for part in fields(law):
-                if (chance := getattr(law, part.name)) is None:
+                chance = getattr(law, part.name)
+                if chance is None or (isinstance(chance, float) and 0 <= chance <= 1):
                     continue
-                if not 0 <= np.min(chance, initial=0) <= np.max(chance, initial=0) <= 1 + 1e-12:
+                chance = np.asarray(chance)
+                if not 0 <= chance.min(initial=0) <= chance.max(initial=0) <= 1 + 1e-12:
                     raise ValueError(f'its "{part.name}" is not a probability')
-                by_last_click = part.name == "look_by_last_click"
-                np.broadcast_to(chance, (page.slots, page.slots) if by_last_click else page.attractiveness.shape)
-        click = np.broadcast_to(law.click, page.attractiveness.shape)
+                wanted = (page.slots, page.slots) if part.name == "look_by_last_click" else shape
+                if chance.shape not in (wanted, wanted[1:]):
+                    np.broadcast_to(chance, wanted)
+        click = np.asarray(law.click) if np.shape(law.click) == shape else np.broadcast_to(law.click, shape)
         if not self.snippet_pull:
-            return replace(law, click=click)
+            return law if click is law.click else replace(law, click=click)
         pulled = click + (1 - click) * self.snippet_pull * page.conspicuous
         earned = np.divide(click, pulled, out=np.ones(click.shape), where=pulled > 0)
         return replace(law, click=pulled, satisfied=law.satisfied * earned)
