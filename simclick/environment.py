@@ -21,7 +21,7 @@ from simclick.log import MICROSECOND, ClickLog
 from simclick.plugins import load_plugins
 from simclick.ranking import Scorer, Scores, rank
 from simclick.scenario import Overrides, Source, load_scenario
-from simclick.scoring.metrics.base import measure
+from simclick.scoring.metrics.base import Metric, measure
 from simclick.scoring.metrics.selection import for_run
 from simclick.world.audience import microseconds
 
@@ -93,10 +93,10 @@ class Environment:
         self._run = Run(setup, world, "", Arm(), replicate, reference=True)
         self._run.check()
         self._simulation = Simulation(self._run, keep_pages=True)
-        self._metrics = for_run(setup.metrics)
+        self._metrics: list[Metric] = for_run(setup.metrics)
         self._waiting: Requests | None = None
         self._unlogged: list[tuple[int, Ints, Bools, Bools]] = []
-        """For each step: its place among the sessions drawn ahead, and its pairs, clicks and examinations as [slots, requests]."""
+        """For each step: its place among the sessions drawn ahead, and [slots, requests] pairs, clicks and looks."""
         self._now = self._cycle_end = self._next_stop = self._asked = self._period_start = 0
         self._draw_ahead(_BLOCK)
         self._reach(0)

@@ -45,7 +45,7 @@ def run(behaviour, sessions, consistent):
     keys |= {"estimators": (CONSISTENT if consistent else BIASED)[behaviour]}
     simulation = simulate({**RANDOMISED, **keys, "traffic": {"sessions_per_day": sessions}})
     limit = limits(simulation).select(*ENTRY, "limit", exact_truth="truth")
-    return simulation.recorder.tables()["estimates"].join(limit, on=ENTRY, how="left", nulls_equal=True)
+    return simulation.tables["estimates"].join(limit, on=ENTRY, how="left", nulls_equal=True)
 
 
 def distance(table, name, first, second):
@@ -95,7 +95,7 @@ def test_corrections_with_fixed_assumptions_go_to_their_enumerated_values(behavi
     keys = {"world": ABC_WITH_SATISFACTION, "page": {"size": 3}, "behaviour": BEHAVIOURS[behaviour]}
     simulation = helpers.simulate(sessions, estimators=estimators, **keys)
     assert limits(simulation).filter(estimator="affine").sort("item")["limit"].to_list() == approx(affine, abs=1e-6)
-    sampled = simulation.recorder.tables()["estimates"].filter(estimator="cascade_ips").sort("item")["estimate"]
+    sampled = simulation.tables["estimates"].filter(estimator="cascade_ips").sort("item")["estimate"]
     largest_weight = 1 / (0.6 * 0.4)
     assert (
         np.abs(sampled.to_numpy() - given_clicks) < 4 * np.sqrt(np.array(given_clicks) * largest_weight / sessions)

@@ -12,6 +12,7 @@ from simclick.estimators.base import Estimator
 from simclick.evaluation.settings import Evaluate, log_readers
 from simclick.plugins import blame
 from simclick.ranking import Scores, rank
+from simclick.scoring.metrics.base import Metric
 from simclick.world.events import Conditions, Event
 from simclick.world.truth import World
 
@@ -83,6 +84,10 @@ class Run:
             met.append(self.after_event(index, met[-1], event.at))
         for conditions in met:
             world, policy = conditions.world, conditions.policy
+            for metric in self.setup.metrics:
+                if isinstance(metric, Metric):
+                    with blame(metric):
+                        metric.check(world)
             for surface in conditions.surfaces:
                 surface.law(world, np.zeros((1, surface.page.size), int), np.array([-1]))
                 if policy.share_in(surface.name) and len(query := np.flatnonzero(world.catalog.sizes * world.traffic)):

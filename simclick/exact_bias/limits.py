@@ -135,8 +135,7 @@ def _limit(estimator: Estimator, expected: ExpectedLog, result: RunResult, cavea
         if each.estimate.supported.any():
             values = each.values(real.world).rename({"estimate": "limit"})
             # With more data, a correction may choose another source for its parameters.
-            sources = [part for part in each.estimate.note.split("; ") if part.startswith("using ")]
-            note = "; ".join(filter(None, [*sources, caveat]))
+            note = "; ".join(filter(None, [each.estimate.source and f"using {each.estimate.source}", caveat]))
         else:
             values, note = pl.DataFrame([each.labels]), each.estimate.note
         frames.append(conform("limits", values.with_columns(note=pl.lit(note or None))))

@@ -42,7 +42,12 @@ class Rehearsal:
             for surface in scenario.surfaces
         }
         setup = Setup(
-            seed=scenario.seed, segments=segments, segment_by=scenario.segment_by, loop=Loop(cycles=1), estimators=()
+            seed=scenario.seed,
+            vary_world=False,
+            segments=segments,
+            segment_by=scenario.segment_by,
+            loop=Loop(cycles=1),
+            estimators=(),
         )
         met = Run(scenario.model_copy(update={"timeline": ()}), world, "", Arm()).first_conditions().world
         most = max(50, _MOST_SLOTS // max(surface.page.size for surface in scenario.surfaces) ** 2)
