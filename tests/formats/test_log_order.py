@@ -47,7 +47,7 @@ def test_a_page_that_runs_over_midnight_lies_in_one_period():
     assert by_period(data) == [20] * 28 and pages(data) == pages(read_log(UNTIMED))
 
 
-@pytest.mark.parametrize("stray", [None, "1970-01-01", "2099-01-01", "soon"])
+@pytest.mark.parametrize("stray", [None, "1970-01-01", "2099-01-01", "soon", "1e300", "NaN"])
 def test_a_stray_time_does_not_stretch_the_log(stray):
     time = pl.when(page_id=15).then(pl.lit(stray, pl.String)).otherwise(col("time").cast(pl.String))
     data = read_log(MONTH.with_columns(time=time))

@@ -67,11 +67,15 @@ def test_click_rows_need_a_user_at_least():
 
 
 def test_a_slot_that_never_holds_an_item_is_not_a_rank(right):
-    advert = col("rank") > pl.when(query="q").then(3).otherwise(0)
+    advert = col("rank") > pl.when(query="q").then(3).otherwise(1)
     rows = CLEAN.with_columns(col("rank") + advert, device="query").with_columns(original_rank="rank")
     data = read_log(rows)
     assert pages(data) == right and (data.log.counts.original_rank == data.log.counts.rank).all()
-    assert "No page of some segments has an item at rank 1, 4" in data.notes[1]
+    assert "No page of some segments has an item at rank 2, 4" in data.notes[1]
+
+
+def test_ranks_that_start_at_2_are_left_as_they_are():
+    assert by_rank(read_log(CLEAN.with_columns(col("rank") + 1)))[0] == [0] + [120] * 5
 
 
 @pytest.mark.parametrize("kept", [col("click") == 1, (col("click") == 1) | (col("page_id") % 7 == col("rank"))])

@@ -23,7 +23,7 @@ from simclick.formats.logs.pages import (
 from simclick.formats.logs.periods import cut_periods, number_versions, settle_times
 from simclick.formats.logs.shown import ShownItems, merge_spellings, share_names
 from simclick.formats.table import LINE
-from simclick.log import NO_INTERVENTION, ClickLog, Counts, Period
+from simclick.log import NO_INTERVENTION, ClickLog, Period
 
 DEPTH = 100
 """The deepest rank that is kept by default."""
@@ -172,14 +172,14 @@ def _log(shown: ShownItems, slots: int, catalog: Catalog) -> ClickLog:
     if len(interventions) > 1 and not ("whole" in rows.columns and rows["whole"].all()):
         rows = with_likely_lengths(rows, catalog.query)
     rows = rows.drop(LINE, "page", "page_serial", "time", "placement_probability", strict=False)
+    counts, periods = counts_of(rows.with_columns(version=0)), []
     parts = rows.partition_by("period", as_dict=True)
-    periods = tuple(
-        Period((number + 1) * length, counts_of(part), pages_of(part.filter("whole"), slots) if has_pages else None)
-        for (number,), part in sorted(parts.items())
-    )
-    counts = Counts.join([period.counts for period in periods]).pooled()
+    for (number,) in sorted(parts):
+        part = parts.pop((number,))
+        pages = pages_of(part.filter("whole"), slots) if has_pages else None
+        periods.append(Period((number + 1) * length, counts_of(part), pages))
     return ClickLog(
-        counts, periods, slots, periods[-1].end, segments, interventions, users=users, ordered_by=ordered_by
+        counts, tuple(periods), slots, periods[-1].end, segments, interventions, users=users, ordered_by=ordered_by
     )
 
 

@@ -24,14 +24,12 @@ def join_click_rows(shown: ShownItems) -> None:
     if who == ["page_id"]:  # Rows that repeat on a page are merged in any case.
         return
 
-    rows = _beside(
-        shown.rows, clicked, who, [name for name in ("query", "page_number", "item", "rank") if name in columns]
-    )
+    same: list[str] = [name for name in ("query", "page_number", "item", "rank") if name in columns]
+    rows = _beside(shown.rows, clicked, who, same)
     # Where an item is just shown again, its first row is clicked as often as its others. Here it never is.
     tally = rows.group_by("key").agg(first=pl.first("marked"), expected=pl.mean("marked"))
-    if (expected := tally["expected"].sum()) < (2 if who == ["session"] else 10) or tally[
-        "first"
-    ].sum() > expected / 10:
+    first, expected = tally.select(pl.sum("first", "expected")).row(0)
+    if expected < (2 if who == ["session"] else 10) or first > expected / 10:
         return
     if who and timed and _among_impressions(shown.rows, who):
         return

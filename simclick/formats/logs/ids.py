@@ -53,7 +53,7 @@ def drop_padding(shown: ShownItems) -> None:
     """Leave out an id that fills up short pages: it repeats at their ends, stands nowhere else, and has no click."""
     rows, names = shown.rows, shown.names["item"]
     item = rows["item"].to_numpy()
-    suspect = np.bincount(item, rows["click"].to_numpy(), len(names)) == 0
+    suspect = np.bincount(item[rows["click"].to_numpy() > 0], minlength=len(names)) == 0
     padding = np.zeros(len(names), bool)
     if "page" in rows.columns:
         same_page, same_item = np.diff(rows["page"].to_numpy()) == 0, item[:-1] == item[1:]

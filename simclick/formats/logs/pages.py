@@ -118,7 +118,8 @@ def _one_row_a_rank(shown: ShownItems, rows: pl.DataFrame) -> pl.DataFrame:
 def close_gaps(shown: ShownItems) -> None:
     """Count ranks without those that hold no item on any page of a segment, as an advertisement's slot does not.
 
-    Gaps that fall here and there stay, since those rows were shown and then lost or filtered out.
+    Gaps that fall here and there stay, since those rows were shown and then lost or filtered out. So does one at
+    the top, where the log may simply begin lower down.
     """
     rows = shown.rows
 
@@ -131,8 +132,9 @@ def close_gaps(shown: ShownItems) -> None:
     segment = rows["segment"].to_numpy() if "segment" in rows.columns else np.zeros(rows.height, int)
     rank = rows["rank"].to_numpy()
     used = np.zeros((segment.max() + 1, rank.max() + 1), bool)
-    used[segment, rank] = used[:, 0] = True
-    gap = ~used & np.logical_or.accumulate(used[:, ::-1], axis=1)[:, ::-1]
+    used[segment, rank] = True
+    so_far = np.cumsum(used, axis=1)
+    gap = ~used & (so_far > 0) & (so_far < so_far[:, -1:])
     above = np.cumsum(gap, axis=1, dtype=np.int32)
     if broken(closed := rows["rank"] - pl.Series(above[segment, rank])) > before / 5:
         return

@@ -133,9 +133,7 @@ def _order_of_pages(shown: ShownItems, top: Ints) -> pl.Series | None:
         if np.count_nonzero(first[order][1:] < last[order][:-1]) <= len(top) / 2:  # Most end before the next begins.
             return rows[LINE].gather(top)
         if "page_serial" in rows.columns and not rows["page_serial"].has_nulls():
-            shown.account.remarks.append(
-                "The rows of a page lie far apart, so they are taken in the order of page ids."
-            )
+            shown.account.remarks.append("The rows of a page lie apart, so they are put in the order of page ids.")
             return rows["page_serial"].gather(top)
     click, pair = rows.select("click", "pair", LINE).sort(LINE).drop(LINE)
     if rows.height > 100 and (len(click.rle()) == 2 or len(pair.rle()) == pair.n_unique()):

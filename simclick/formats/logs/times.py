@@ -40,14 +40,14 @@ def seconds(column: pl.Series) -> dict[str, pl.Series]:
 def _counted(text: pl.Series) -> pl.Series:
     """Numbers: dates such as 20240301, and seconds or their thousandths, millionths or billionths since 1970."""
     number = text.cast(pl.Float64, strict=False)
-    number = number.set(~number.is_finite().fill_null(False), None)
     if number.is_null().all():
         return number
     for form, least in (("%Y%m%d", 1e4), ("%Y%m%d%H%M%S", 1e10)):
         if number.is_between(1990 * least, 2100 * least).all():
             return _parsed(text, [form])
     thousands = sum((number > 1e11 * 1000**power).cast(pl.Float64) for power in range(3))
-    return number / 1000.0**thousands
+    time = number / 1000.0**thousands
+    return time.set(~time.is_between(0, 1e10).fill_null(False), None)
 
 
 def _parsed(text: pl.Series, formats: list[str]) -> pl.Series:
