@@ -38,7 +38,7 @@ def plot(results: Results | Analysis | Path | str, format: FileFormat = "png", s
     if results.folder is None:
         raise InputError("these results are not saved; plot what `results.save(FOLDER)` returns, or use `figure`")
     with held(results.folder):
-        folder = results.saved_in() if isinstance(results, Results) else results.folder
+        folder = results.saved_in()
         if isinstance(results, Analysis):
             drawn = report_analysis(results, format, size)
         else:

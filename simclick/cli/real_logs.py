@@ -138,7 +138,7 @@ def export(
         folder: The results of `simclick estimate` or `simclick run`.
         format: qrels and ratings are judgments; lightgbm and xgboost need a run with save_log.
         out: The file for judgments (else standard output), or the folder for training files (else FOLDER/FORMAT).
-        estimator: Whose relevance gives the judgments, or whose curve gives the weights.
+        estimator: Whose relevance gives the judgments, or whose curve gives the debiased labels.
         arm: The run's arm, if there are several.
         replicate: The run's replicate; 1 by default.
         point: The point of the run's sweep, from 1.

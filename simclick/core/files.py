@@ -79,8 +79,10 @@ def replacing(files: Sequence[Path], kind: str, overwrite: bool, inputs: Iterabl
             if not file.exists():
                 continue
             writer, _, written = (record.read_text("ascii", "replace") if record.is_file() else "").partition(" ")
+            if not writer:
+                raise not_ours(file)
             if writer != kind:
-                raise InputError(f"{file}: already exists, and `simclick {kind}` did not write this file; move it away")
+                raise InputError(f"{file}: holds the results of another command; choose another --out")
             if written.strip() != fingerprint(file):
                 raise edited(file)
             if not overwrite:
@@ -96,6 +98,10 @@ def refuse_inputs(files: Iterable[Path], inputs: Iterable[object]) -> None:
     for file in files:
         if file.exists() and any(map(file.samefile, read)):
             raise InputError(f"{file}: this is an input; choose another --out")
+
+
+def not_ours(file: Path) -> InputError:
+    return InputError(f"{file}: simclick did not write this file, and will not replace it; move it away")
 
 
 def edited(file: Path) -> InputError:

@@ -210,9 +210,7 @@ def _refuse_others_files(folder: Path, names: Iterable[str], manifest: Manifest)
     listed, checksums = set(manifest["files"]), manifest["checksums"]
     for name in sorted(names):
         if name not in listed and os.path.lexists(folder / name):
-            raise InputError(
-                f"{folder / name}: simclick did not write this file, and will not replace it; move it away"
-            )
+            raise files.not_ours(folder / name)
         if name in checksums and (folder / name).exists() and files.fingerprint(folder / name) != checksums[name]:
             raise files.edited(folder / name)
 

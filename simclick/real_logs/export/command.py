@@ -43,7 +43,7 @@ def export(
         folder: The output of `estimate` or of `run`. Training files need a run with ``save_log``.
         out: The file for judgments, which by default are only returned; or the folder for training files, by
             default ``FOLDER/FORMAT``.
-        estimator: Whose relevance gives the judgments, or whose curve gives the weights.
+        estimator: Whose relevance gives the judgments, or whose curve gives the debiased labels.
         arm: The run's arm, if there are several; ``replicate`` and ``point`` (of a sweep, from 1) likewise.
         top_grade: Judgments go from 0 to this.
         keep_thin: Judge the pairs that were seldom examined too, drawn towards the mean.
