@@ -96,6 +96,7 @@ def test_a_name_tells_apart_two_metrics_that_return_the_same_names():
         (["regret@5"], '"regret" takes no cutoff'),
         (["err@0"], "1"),
         (["err@ten"], 'expected a number, not "ten"'),
+        ([{"type": "err", "max_gain": 3}], "max_gain needs a world with grades"),
         ([{"type": "err", "name": "regret"}], 'already a column called "regret"'),
         (["mrr@5", {"type": "mrr", "cutoff": 5, "min_gain": 1}], 'already a column called "mrr@5"'),
         ([{"type": "err", "name": "../x"}], "cannot name a column"),
