@@ -1,6 +1,6 @@
 """A source's estimates as the tables that a correction reads, with their errors and with their gaps filled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +9,9 @@ import numpy as np
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats, ratio, sum_by
 from simclick.errors import UnsupportedError
+from simclick.estimators.assumptions import NOT_PBM, rejects_lines, rejects_pbm
 from simclick.estimators.base import Axis, Estimate, Estimator
+from simclick.estimators.examination.feedback import find_feedback
 from simclick.estimators.using import (
     CHAINS,
     POSITION,
@@ -17,13 +19,16 @@ from simclick.estimators.using import (
     UBM,
     Model,
     Parameters,
+    default_sources,
     described,
     first_model,
     parameters,
-    sources,
 )
 from simclick.log import ClickLog
 from simclick.plugins import Plugin
+
+STEP = 1e-5
+"""In standard deviations: the step of the finite difference that carries a source's error forward."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +46,7 @@ class Bias:
     """One standard deviation of each independent error in ``tables``: none if exact, None if unknown."""
     exact: bool
     """Whether the source is the oracle or an assumption."""
+    source: str
     note: str
     guessed_ranks: int
     """How many ranks have no estimate, so that their neighbours stand in."""
@@ -49,6 +55,24 @@ class Bias:
         """With one of its errors added. A rank that is never examined stays so."""
         tables = {name: table + step * error.get(name, 0) * (table != 0) for name, table in self.tables.items()}
         return replace(self, tables=tables)
+
+    @property
+    def doubt(self) -> float:
+        """The sum of its parameters' squared relative errors, by which the best of several sources is chosen."""
+        if self.errors is None:
+            return np.inf
+        relative = (ratio(move, self.tables[name], empty=0) for error in self.errors for name, move in error.items())
+        return float(sum(np.nansum(each**2) for each in relative))
+
+    def rejection(self, log: ClickLog, catalog: Catalog) -> str:
+        """Why the log rejects this bias, if it does. Only slopes and offsets by rank are tested."""
+        if self.model == POSITION and rejects_pbm(log, catalog):
+            return NOT_PBM
+        if self.model in CHAINS or self.errors is None:
+            return ""
+        moved = [self, *(self.moved(error, STEP) for error in self.errors)]
+        wrong = rejects_lines(log, catalog, [(each.slope, each.offset) for each in moved], STEP)
+        return "the log rejects these parameters, as corrected clicks still depend on rank" if wrong else ""
 
     def _top(self, table: Floats) -> float:
         known = ~np.isnan(table[:, 0])
@@ -72,23 +96,45 @@ class Bias:
 
 
 def find_bias(using: Plugin | None, models: Sequence[Model], log: ClickLog, catalog: Catalog, errors: bool) -> Bias:
-    """The first of ``models`` that ``using`` gives, or else the first default that the log supports.
+    """The first of ``models`` that ``using`` gives, or else the best default that the log supports.
 
-    Without ``errors``, the source is spared the work on its own uncertainty.
+    Without ``errors``, ``using`` is spared the work on its own uncertainty.
     """
-    reasons = []
-    for source in sources(using, models):
+    reasons: list[str] = []
+
+    def of(source: Plugin) -> Bias | None:
         try:
             # The correction as a whole resamples users, fitting its source again each time.
-            found = parameters(source, replace(log, users=0) if log.users else log, catalog, intervals=errors)
+            found = parameters(
+                source, replace(log, users=0) if log.users else log, catalog, intervals=errors or not using
+            )
         except UnsupportedError as reason:
             reasons.append(f"{source.type}: {reason}")
-            continue
+            return None
         if model := first_model(models, [each.estimand for each in found.estimates if each.supported.any()]):
             exact = not isinstance(source, Estimator)
             untrusting = _no_offsets(found) if exact and model == TRUST else []
             return _bias(found.source, model, [*found.estimates, *untrusting], log, exact)
         reasons.append(f"{found.source} does not give {described(models)}")
+        return None
+
+    tiers: Iterable[Sequence[Plugin]]
+    if using is not None:
+        tiers = [[using]]
+    elif POSITION not in models:
+        tiers = default_sources(models[0])
+    elif TRUST in models and rejects_pbm(log, catalog):
+        reasons.append(NOT_PBM)
+        tiers = default_sources(TRUST)
+    else:  # A modelled curve is for a ranker that learns, and only adds assumptions elsewhere.
+        tiers = (
+            tier
+            for tier in default_sources(POSITION)
+            if tier and (tier[0].evidence != "modelled" or find_feedback(log, catalog).found)
+        )
+    for tier in tiers:
+        if supported := [bias for source in tier if (bias := of(source))]:
+            return min(supported, key=lambda bias: bias.doubt)
     raise UnsupportedError(f"nothing to correct with ({'; '.join(reasons)})")
 
 
@@ -144,7 +190,9 @@ def _bias(source: str, model: Model, estimates: Sequence[Estimate], log: ClickLo
     known = exact or (len(model) == 1 and all(e.covariance is not None and e.by == "rank" for e in defining))
     relative = model == POSITION or (model in (TRUST, UBM) and defining[0].relative)
     shares = views.max(axis=1) / views.max(axis=1).sum()
-    return Bias(model, tables, shares, relative, errors if known else None, exact, "; ".join(notes), len(guessed))
+    return Bias(
+        model, tables, shares, relative, errors if known else None, exact, source, "; ".join(notes), len(guessed)
+    )
 
 
 def _filled(values: Floats, by: Axis) -> Floats:

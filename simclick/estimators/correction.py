@@ -11,15 +11,12 @@ from simclick.core.arrays import ratio
 from simclick.core.settings import Probability
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, needs_pages
-from simclick.estimators.bias import Bias, find_bias
-from simclick.estimators.using import Model, Using, check_source, sources
+from simclick.estimators.bias import STEP, Bias, find_bias
+from simclick.estimators.using import Model, Using, check_source
 from simclick.estimators.weighting import Exposures, Weighted
 from simclick.log import ClickLog, Counts
 
 Weigh = Callable[[Bias], Weighted]
-
-_STEP = 1e-5
-"""In standard deviations: the step of the finite difference that carries a source's error into the values."""
 
 
 class Correction(Estimator):
@@ -42,7 +39,7 @@ class Correction(Estimator):
 
     @property
     def reads_pages(self) -> bool:
-        return super().reads_pages or needs_pages(tuple(sources(self.using, self.models)))
+        return super().reads_pages or needs_pages(self.using)
 
     def check(self, catalog: Catalog) -> None:
         check_source(self.label, self.using, self.models)
@@ -71,18 +68,21 @@ class Correction(Estimator):
             relative=bias.relative,
             evidence=weighted.evidence * shown,
             ess=weighted.ess,
+            source=bias.source,
             diagnostics={"guessed_ranks": bias.guessed_ranks} if bias.guessed_ranks else {},
         ).noting(bias.note, weighted.note)
         if not intervals or not weighted.sound:
             return estimate
         if bias.errors is None:
             return estimate.noting("no interval: the source gives no covariance for its parameters")
+        if rejection := bias.rejection(log, catalog):
+            return estimate.noting(f"no interval: {rejection}")
         shared, squares = np.empty((len(bias.errors), catalog.pairs)), np.zeros(catalog.pairs)
         slope = weighted.trials.slope
         for row, error in zip(shared, bias.errors, strict=True):
-            moved = weigh(bias.moved(error, _STEP))
-            row[:] = (moved.values - weighted.values) / _STEP
-            squares += (weighted.expected(moved.trials.slope - slope) / _STEP) ** 2
+            moved = weigh(bias.moved(error, STEP))
+            row[:] = (moved.values - weighted.values) / STEP
+            squares += (weighted.expected(moved.trials.slope - slope) / STEP) ** 2
         ends = weighted.interval(ratio(np.sqrt(squares), weighted.expected(slope), empty=0))
         low, high = (np.where(shown, end, np.nan) for end in ends)
         if bias.guessed_ranks:  # Errors this large are too skewed for the symmetric interval of a sum.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from simclick.estimators.base import Estimate
 from simclick.estimators.bias import Bias
 from simclick.estimators.cascade_ips import given_items
 from simclick.estimators.correction import Correction, Weigh, by_rank
-from simclick.estimators.newton import cross_entropy, minimise, sigmoid
+from simclick.estimators.newton import cross_entropy, minimise
 from simclick.estimators.placement import adaptive_bias, all_sessions, pooled
 from simclick.estimators.using import CHAINS, POSITION, TRUST, Model, first_model, offered
 from simclick.estimators.weighting import Weighted
@@ -27,6 +27,8 @@ def regress(labels: Floats, evidence: Floats, catalog: Catalog) -> Floats:
 
     Each label counts by its evidence, and may lie outside 0 to 1. Standardised weights have a N(0, 1) prior.
     """
+    from scipy.special import expit
+
     finite = np.isfinite(catalog.incumbent)
     incumbent = np.where(finite, catalog.incumbent, catalog.incumbent[finite].min() if finite.any() else 0)
     inputs = np.column_stack([incumbent] if catalog.features is None else [incumbent, catalog.features]).astype(float)
@@ -40,20 +42,22 @@ def regress(labels: Floats, evidence: Floats, catalog: Catalog) -> Floats:
         return cross_entropy(known @ weights, evidence * labels, evidence) + float(penalty @ weights**2) / 2
 
     def newton(weights: Floats) -> tuple[Floats, Floats]:
-        chance = sigmoid(known @ weights)
+        chance = expit(known @ weights)
         gradient = known.T @ (evidence * (chance - labels)) + penalty * weights
         hessian = (known.T * (evidence * chance * (1 - chance))) @ known + np.diag(penalty)
         return gradient, np.linalg.solve(hessian, gradient)
 
-    return sigmoid(inputs @ minimise(loss, newton, len(penalty)))
+    return np.asarray(expit(inputs @ minimise(loss, newton, len(penalty))))
 
 
 class Predicting(Correction):
     """A correction with a regression behind it."""
 
+    reads_features: ClassVar[bool] = True
+
     assume: Literal["pbm", "trust", "cascade"] | None = None
-    """The kind of bias; `cascade` covers DCM, DBN, CCM and UBM too. By default it is what `using` describes: PBM if
-    there is no `using`, and never `cascade` for `oracle`."""
+    """The kind of bias; `cascade` covers DCM, DBN, CCM and UBM too. By default it is what `using` describes: with no
+    `using`, PBM unless the log rejects it, and then trust bias. It is never `cascade` for `oracle`."""
 
     @property
     def models(self) -> Sequence[Model]:

@@ -9,10 +9,6 @@ from simclick.core.arrays import Floats
 MOST_STEPS = 100
 
 
-def sigmoid(score: Floats) -> Floats:
-    return np.asarray(0.5 + 0.5 * np.tanh(score / 2))
-
-
 def cross_entropy(score: Floats, wins: Floats, trials: Floats) -> float:
     return float(trials @ np.logaddexp(0, score) - wins @ score)
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, Protocol, runtime_checkable
+from typing import Annotated, Literal, Protocol, get_args, runtime_checkable
 
 import numpy as np
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats
 from simclick.errors import InputError, UnsupportedError
-from simclick.estimators.base import BY_PAIR, Axis, Estimate, Estimator
+from simclick.estimators.base import BY_PAIR, Axis, Estimate, Estimator, Evidence
+from simclick.estimators.click_models.dcm import DependentModel
+from simclick.estimators.click_models.trust import TrustModel
 from simclick.estimators.oracle import Oracle
 from simclick.log import ClickLog
 from simclick.plugins import Named, Plugin, blame, register, registered
@@ -26,13 +28,6 @@ CCM: Model = ("continuation", "continue_after_irrelevant", "continue_after_relev
 UBM: Model = ("examination_after_click",)
 CHAINS = (UBM, CCM, DCM, DBN)
 """The models in which examination depends on what is above."""
-
-_DEFAULTS = {
-    POSITION: ("clicks_per_examination", "swap", "adjacent_swap", "shuffle", "pbm_em", "all_pairs"),
-    TRUST: ("trust_em",),
-    DCM: ("dcm_em",),
-}
-"""For each model, the estimators to try, best first."""
 
 
 @register
@@ -61,15 +56,20 @@ class Parameters:
         return next(wanted, None)
 
 
-def sources(using: Plugin | None, models: Sequence[Model]) -> list[Plugin]:
-    """``using``, or else the default estimators of the last of ``models`` that has any."""
-    if using is not None:
-        return [using]
-    known = registered("estimator")
-    names = next(_DEFAULTS[model] for model in reversed(models) if model in _DEFAULTS)
-    kinds = [known[name] for name in names]
+def default_sources(model: Model) -> list[list[Estimator]]:
+    """The estimators to try for a model, in tiers of like evidence, best first."""
     # Nobody reads a default's held-out fit, which would double its cost.
-    return [kind.model_validate({"held_out": False} if "held_out" in kind.model_fields else {}) for kind in kinds]
+    if model != POSITION:
+        return [[TrustModel(held_out=False) if model == TRUST else DependentModel(held_out=False)]]
+    curves = [
+        each.model_validate({"held_out": False} if "held_out" in each.model_fields else {})
+        for each in registered("estimator").values()
+        if issubclass(each, Estimator)
+        and each.evidence
+        and not any(key.is_required() for key in each.model_fields.values())
+    ]
+    # One that reads pages would have every run with a correction keep them.
+    return [[each for each in curves if each.evidence == tier and not each.reads_pages] for tier in get_args(Evidence)]
 
 
 def offered(source: Plugin) -> Sequence[str] | None:
@@ -90,15 +90,15 @@ def check_source(user: str, using: Plugin | None, models: Sequence[Model]) -> No
     """Refuse a source that can never give the parameters of any of ``models``."""
     if using is None or (given := offered(using)) is None or first_model(models, given):
         return
-    fitting = [name for name, kind in registered("estimator").items() if _fits(kind, models)]
+    fitting = [name for name, each in registered("estimator").items() if _fits(each, models)]
     raise InputError(
         f'"{user}" cannot use "{using.type}", which gives {_listed(given) or "no parameters"}; it needs '
         f"{described(models)}, so set `using` to one of: {', '.join([*fitting, 'oracle'])}"
     )
 
 
-def _fits(kind: type[Plugin], models: Sequence[Model]) -> bool:
-    return issubclass(kind, Estimator) and first_model(models, kind.estimands) is not None
+def _fits(plugin: type[Plugin], models: Sequence[Model]) -> bool:
+    return issubclass(plugin, Estimator) and first_model(models, plugin.estimands) is not None
 
 
 def _listed(estimands: Sequence[str]) -> str:

@@ -63,6 +63,8 @@ def test_the_stated_variance_and_coverage_hold_over_repeated_logs(exact, users, 
     pages, rng, repeats = exact.log(users, {"ABC": 0.7, "CAB": 0.3}, sessions=1).pages, np.random.default_rng(0), 200
     draws = rng.multinomial(500, pages.weight, repeats).astype(float)
     estimates = [exact.run(ClickLog.of(replace(pages, weight=weight).take(weight > 0)), **spec) for weight in draws]
+    estimates = [each for each in estimates if each.low is not None]
+    assert len(estimates) > repeats - 4  # One log in 500 rejects the true model by chance.
     values, low, high, variance = (
         np.array([getattr(e, n) for e in estimates]) for n in ("values", "low", "high", "variance")
     )

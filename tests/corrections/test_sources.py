@@ -11,7 +11,7 @@ import simclick
 from simclick.errors import InputError, UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, needs_pages
 from simclick.log import ClickLog, Counts
-from simclick.plugins import Named
+from simclick.plugins import Named, registered
 from tests.helpers import ABC, ABC_WITH_SATISFACTION, BEHAVIOURS, by_item, simulate
 
 PBM = BEHAVIOURS["pbm"]
@@ -212,3 +212,47 @@ def test_seen_ranks_give_the_default_curve_and_measure_a_fold_as_zero():
 def test_a_log_without_seen_ranks_says_how_to_get_them(exact):
     with pytest.raises(UnsupportedError, match="log_seen"):
         exact.run(exact.log("pbm"), type="clicks_per_examination")
+
+
+def swapped(behaviour, sessions=3e5):
+    world = {"queries": 30, "candidates": 10}
+    return simulate(sessions, behaviour=behaviour, policy={"type": "swap", "share": 0.2}, world=world)
+
+
+@pytest.mark.parametrize("name", ["intervention_aware", "doubly_robust"])
+def test_the_default_is_trust_bias_where_the_log_rejects_pbm_and_a_curve_where_it_does_not(name):
+    for users, source in (("trust", "trust_em"), ("pbm", "swap")):
+        simulation = swapped(users)
+        naive, estimate = (run(simulation, each) for each in ("naive", name))
+        error = [
+            np.sqrt(np.mean((each.values - simulation.world.mean_attractiveness) ** 2)) for each in (naive, estimate)
+        ]
+        assert error[1] < error[0] / 2
+        assert (estimate.source, estimate.low is None) == (source, users == "trust")
+
+
+@pytest.mark.parametrize(
+    ("users", "spec", "reason"),
+    [
+        *[("trust", {"type": "ips", "using": using}, "rejects PBM") for using in (None, "swap", "pbm")],
+        ("cascade", "policy_aware", "rejects PBM"),
+        ("pbm", {"type": "ips", "using": {"type": "pbm", "examination": {"power": 0.8}}}, "rejects these parameters"),
+        ("pbm", {"type": "ips", "using": "rank_ctr"}, "rejects these parameters"),
+        ("pbm", {"type": "affine", "using": "trust"}, "rejects these parameters"),
+        ("trust", {"type": "affine", "using": "trust"}, ""),
+        ("pbm", {"type": "ips", "using": "pbm"}, ""),
+    ],
+)
+def test_no_interval_rests_on_what_the_log_rejects(users, spec, reason):
+    estimate = run(swapped(users), spec)
+    assert reason in estimate.note
+    assert (estimate.low is None) == (estimate.variance is None) == bool(reason)
+
+
+def test_a_plug_in_that_declares_better_evidence_becomes_the_default(exact, monkeypatch):
+    class Measured(type(given_curve([1, 0.5, 0.25]))):
+        type: str = "eye_tracker"
+        evidence: ClassVar[str] = "measured"
+
+    monkeypatch.setattr("simclick.estimators.using.registered", lambda kind: {**registered(kind), "mine": Measured})
+    assert exact.run(exact.log("pbm", exact.every_order), type="ips").source == "eye_tracker"

@@ -132,6 +132,8 @@ class ClickModel(Estimator):
     """An estimator that fits a model of the user to the clicks."""
 
     assumes: ClassVar[str] = "users follow this click model; a pair's appeal is the same wherever and whenever shown"
+    correction: ClassVar[str] = "cascade_ips"
+    """The type of the correction that undoes this model's bias."""
 
     held_out: bool = True
     """Also fit on four fifths of the log, and report the log-likelihood and perplexity of the rest."""

@@ -40,6 +40,6 @@ class CascadeModel(ChainModel):
         assert attractiveness.evidence is not None
         low, high = wilson(attractiveness.values, attractiveness.evidence)
         return [
-            replace(attractiveness, low=low, high=high, note=note),
+            attractiveness.noting(f"no interval: {note}") if note else replace(attractiveness, low=low, high=high),
             Estimate("continue_after_click", "rank", np.zeros(log.slots), relative=False, note="assumed"),
         ]

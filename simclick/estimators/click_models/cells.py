@@ -61,6 +61,20 @@ class Cells:
     def by_place(self, values: np.typing.ArrayLike) -> Floats:
         return sum_by(self.place, values, self.places)
 
+    def table(self, values: Floats) -> Any:
+        """[pairs, places] A sparse matrix of a value for each cell."""
+        from scipy.sparse import csr_array
+
+        return csr_array((values, self.place, self._starts), shape=(self.pairs, self.places))
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.append(0, np.cumsum(np.bincount(self.pair, minlength=self.pairs)))
+
+    def crossed(self, first: Floats, second: Floats) -> Floats:
+        """[places, places] The sum over pairs of ``first`` in one place times ``second`` in another."""
+        return np.asarray((self.table(first).T @ self.table(second)).toarray())
+
     def likelihood(self, values: Values) -> tuple[float, Derivatives]:
         """P(click) = ceiling * a + floor * (1 - a), by place. Without a floor, the ceiling is examination."""
         if "floor" not in values:
@@ -77,12 +91,8 @@ class Cells:
     @cached_property
     def _margins(self) -> tuple[Floats, Floats, Ints, Any]:
         """Clicks by pair and by place, each pair's number of cells, and a [pairs, places] matrix to work in."""
-        from scipy.sparse import csr_array
-
-        sizes = np.bincount(self.pair, minlength=self.pairs)
-        parts = np.empty(len(self.pair)), self.place, np.append(0, np.cumsum(sizes))
-        matrix = csr_array(parts, shape=(self.pairs, self.places))
-        return self.by_pair(self.clicks), self.by_place(self.clicks), sizes, matrix
+        matrix = self.table(np.empty(len(self.pair)))
+        return self.by_pair(self.clicks), self.by_place(self.clicks), np.diff(self._starts), matrix
 
     def _product_likelihood(self, attraction: Floats, look: Floats) -> tuple[float, Derivatives]:
         """The log of a product splits, so clicks count only by their totals, and just the skips need each cell."""

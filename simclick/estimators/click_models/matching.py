@@ -6,7 +6,6 @@ out. They hold in expectation however thin the pairs are, which the equations of
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -57,8 +56,8 @@ class Matched:
         # A click moves a sum by its place's influence, less the mean influence over its pair's places.
         sums = sums * (free := ~np.isnan(self.examination) & (np.arange(cells.places) > 0))
         influence = _over_information(cells, share, free, sums)
-        mean = _table(cells, share) @ influence.T
-        mixed = mean.T @ (_table(cells, variance) @ influence.T - cells.by_pair(variance)[:, None] * mean / 2)
+        mean = cells.table(share) @ influence.T
+        mixed = mean.T @ (cells.table(variance) @ influence.T - cells.by_pair(variance)[:, None] * mean / 2)
         sizes, axes = np.linalg.eigh((influence * cells.by_place(variance)) @ influence.T - mixed - mixed.T)
         covariance: Floats = (axes * sizes.clip(0)) @ axes.T * np.outer(sums.any(axis=1), sums.any(axis=1))
         # A handful of results that were all clicked show no variance, yet leave a click's worth of doubt.
@@ -69,7 +68,7 @@ class Matched:
         """[pairs] The variance of log evidence, which comes from the doubt about examination."""
         cells = self.cells
         share = cells.impressions * self.examination[cells.place] / self.evidence[cells.pair]
-        return cells.by_pair(share * (_table(cells, share) @ log_covariance)[cells.pair, cells.place]).clip(0)
+        return cells.by_pair(share * (cells.table(share) @ log_covariance)[cells.pair, cells.place]).clip(0)
 
 
 def match(cells: Cells) -> Matched:
@@ -110,19 +109,11 @@ def _over_information(cells: Cells, share: Floats, free: Bools, rows: Floats) ->
     from scipy.sparse.linalg import LinearOperator
 
     expected = cells.by_pair(cells.clicks)[cells.pair] * share
-    shares, weighted, total = _table(cells, share), _table(cells, expected).T, cells.by_place(expected)
+    shares, weighted, total = cells.table(share), cells.table(expected).T, cells.by_place(expected)
     information = LinearOperator(
         (cells.places,) * 2, lambda x: free * (total * x - weighted @ (shares @ x)), dtype=float
     )
     return solve(information, np.maximum(cells.by_place(expected * (1 - share)), 1e-100), rows)
-
-
-def _table(cells: Cells, values: Floats) -> Any:
-    """[pairs, places] A sparse matrix of a value for each cell."""
-    from scipy.sparse import csr_array
-
-    starts = np.append(0, np.cumsum(np.bincount(cells.pair, minlength=cells.pairs)))
-    return csr_array((values, cells.place, starts), shape=(cells.pairs, cells.places))
 
 
 def _linked(cells: Cells) -> Bools:

@@ -38,6 +38,7 @@ class PositionModel(RankChangeModel):
 
     type: Literal["pbm_em"] = "pbm_em"
     estimands: ClassVar[tuple[str, ...]] = ("examination", "attractiveness")
+    correction: ClassVar[str] = "ips"
     evidence: ClassVar[Evidence] = "observed"
     assumes: ClassVar[str] = "position-based users; items moved for reasons unrelated to their appeal at the time"
 

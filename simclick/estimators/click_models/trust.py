@@ -6,18 +6,25 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Bools, Floats, Ints, ratio, sum_by
+from simclick.core.arrays import Bools, Floats, Ints, ratio
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.base import IndependentFit
 from simclick.estimators.click_models.cells import Cells
-from simclick.estimators.click_models.optimise import EXACT, Convergence, Values, maximise
+from simclick.estimators.click_models.optimise import Convergence
 from simclick.estimators.click_models.rank_changes import RankChangeModel
 from simclick.estimators.click_models.splitting import whole
 from simclick.estimators.examination.curves import missing_ranks
+from simclick.estimators.lines import LineEquations
+from simclick.estimators.uncertainty.intervals import Z
 from simclick.log import ClickLog
 from simclick.plugins import register
 
+_LOOSEST = 1.0
+"""There are lines only if a typical slope has a relative standard error under this."""
+_TIGHT = 0.2
+"""Each rank's line is fitted on its own only if every slope then has a relative standard error under this."""
+_SMOOTHED = "too few clicks for each rank alone, so below rank 1 beta / alpha is taken as a line in 1 / rank"
 _ANCHORING = "clicks do not fix the scale: relevance 0 and 1 are put where some rank's click chance reaches 0 and 1"
 
 
@@ -75,10 +82,14 @@ class TrustModel(RankChangeModel):
         "click_offset",
         "attractiveness",
     )
+    correction: ClassVar[str] = "affine"
 
     def fit(self, log: ClickLog, catalog: Catalog) -> TrustFit:
         cells = Cells.by_rank(log, catalog.pairs)
-        values, convergence = cells.predictive(_start(cells))
+        guess = cells.first_guess()
+        values, convergence = cells.predictive(
+            {**guess, "floor": guess["ceiling"] * guess["attractiveness"].mean() / 10}
+        )
         return TrustFit(
             attractiveness=values["attractiveness"],
             click_slope=values["ceiling"] - values["floor"],
@@ -87,73 +98,51 @@ class TrustModel(RankChangeModel):
         )
 
     def measure(self, log: ClickLog, catalog: Catalog, intervals: bool) -> tuple[list[Estimate], Convergence]:
-        compared = self.comparable(log, catalog, unmoved=True)
-        ranks = _linked(compared)
-        compared = compared.take(ranks[compared.place])
-        tolerance = EXACT * whole(compared.clicks)  # Expected counts have no noise to hide an error in.
-        values, convergence = maximise(compared.likelihood, _start(compared), {}, tolerance)
+        weight, shift, error, smoothed = _lines(self.comparable(log, catalog))
+        ranks = np.isfinite(error) if smoothed else error < _LOOSEST
+        if not ranks[1:].any() or np.median(error[1:][ranks[1:]]) > _LOOSEST:
+            raise UnsupportedError(
+                "trust bias cannot be identified: it takes items of clearly different relevance that move to or "
+                "from rank 1"
+            )
+        slope = ratio(1, np.where(ranks, weight, 0))
+        offset, spread = shift * slope, np.exp(Z * np.where(ranks, error, np.nan))
         cells = Cells.by_rank(log, catalog.pairs)
         cells = cells.take(ranks[cells.place])
-        values |= _relevance(cells, values, tolerance)
-        offset = np.where(ranks, values["floor"], np.nan)
-        slope = values["ceiling"] - offset
-        evidence = cells.by_pair(cells.impressions * np.abs(slope[cells.place]))
-        relevance = np.where(evidence > 0, values["attractiveness"], np.nan)
+        exposure = cells.by_pair(cells.impressions * slope[cells.place])
+        top = ratio(cells.by_pair(cells.clicks - cells.impressions * offset[cells.place]), exposure)
 
         least, greatest = anchors(slope, offset)
-        if slope[0] < 0:  # The fit is as good upside down.
-            least, greatest = greatest, least
-        span, relative = greatest - least, ratio(slope, slope[0])
+        span = greatest - least
         missing = missing_ranks(~ranks, "no items of clearly different relevance link it to rank 1", log)
+        missing = "; ".join(filter(None, [missing, _SMOOTHED * smoothed]))
         anchored: dict[str, Any] = {"relative": False, "ranks": ranks, "note": _ANCHORING}
-        estimates = [
-            Estimate("relative_slope", "rank", relative, relative=False, note=missing),
-            Estimate("relative_offset", "rank", offset - relative * offset[0], relative=False, note=missing),
-            Estimate("top_click_rate", "pair", slope[0] * relevance + offset[0], relative=False, evidence=evidence),
+        return [
+            Estimate("relative_slope", "rank", slope, slope / spread, slope * spread, relative=False, note=missing),
+            Estimate("relative_offset", "rank", offset, relative=False, note=missing),
+            Estimate("top_click_rate", "pair", top, relative=False, evidence=exposure * span),
             Anchored("click_slope", "rank", slope * span, **anchored),
             Anchored("click_offset", "rank", (offset + slope * least).clip(0, 1), **anchored),
-            Anchored("attractiveness", "pair", (relevance - least) / span, evidence=evidence, **anchored),
-        ]
-        return estimates, convergence
+            Anchored("attractiveness", "pair", (top - least) / span, evidence=exposure * span, **anchored),
+        ], Convergence()
 
 
-def _start(cells: Cells) -> dict[str, Floats]:
-    guess = cells.first_guess()
-    return {**guess, "floor": guess["ceiling"] * guess["attractiveness"].mean() / 10}
+def _lines(cells: Cells) -> tuple[Floats, Floats, Floats, bool]:
+    """[slots] Weights, shifts, and the weights' relative errors (infinite if open); and whether they are smoothed."""
+    equations, rank = LineEquations.of(cells), np.arange(1, cells.places + 1)
+    linked = equations.solved(np.zeros((cells.places, 0)))[0][: cells.places] > 1e-9
+    below = linked & (rank > 1)
 
+    def fitted(shapes: Floats) -> tuple[Floats, Floats, Floats]:
+        solution, inverse = equations.solved(shapes)
+        weight, shift = solution.reshape(2, -1)
+        variance = np.diag(inverse @ equations.noise(np.nan_to_num(weight)) @ inverse.T)[: cells.places].clip(0)
+        error = ratio(np.sqrt(variance), weight) * whole(cells.clicks)  # Expected counts have no noise.
+        # Where the items that were guessed better draw no more clicks, a solution is only noise.
+        sound = linked & (weight > 1e-9) & (np.diag(inverse)[cells.places :] >= 0)
+        return weight, shift, np.where(sound, error, np.inf)
 
-def _relevance(cells: Cells, lines: Values, tolerance: float) -> dict[str, Floats]:
-    """One value for each pair over all versions, with the ranks' lines held fixed."""
-    start = {"attractiveness": np.full(cells.pairs, 0.5)}
-    return maximise(lambda values: cells.likelihood({**lines, **values}), start, {}, tolerance)[0]
-
-
-def _linked(cells: Cells) -> Bools:
-    """[slots] The ranks that share, with rank 1 or ranks linked to it, pairs of evidently different relevance."""
-    linked: Bools = np.arange(cells.places) == 0
-    noise = 3 * whole(cells.clicks)  # Expected counts have none.
-    while True:
-        known = cells.take(linked[cells.place])
-        more = linked.copy()
-        for slot in np.flatnonzero(~linked):
-            here = cells.place == slot
-            common = known.take((sum_by(cells.pair[here], cells.impressions[here], cells.pairs) > 0)[known.pair])
-            more[slot] = _differ(common, noise)
-        if (more == linked).all():
-            break
-        linked = more
-    if linked.sum() == 1:
-        raise UnsupportedError(
-            "trust bias cannot be identified: it takes items of clearly different relevance that move to or from rank 1"
-        )
-    return linked
-
-
-def _differ(cells: Cells, noise: float) -> bool:
-    """Pearson's test of whether pairs differ in click rate within a rank, at ``noise`` standard deviations."""
-    rate = ratio(cells.by_place(cells.clicks), cells.by_place(cells.impressions))[cells.place]
-    expected = cells.impressions * rate
-    statistic = ratio((cells.clicks - expected) ** 2, expected * (1 - rate), empty=0).sum()
-    freedom = len(cells.pair) - len(np.unique(cells.place))
-    limit = freedom + noise * np.sqrt(2 * freedom) if noise else 1e-12 * expected.sum()
-    return bool(freedom and statistic > limit)
+    weight, shift, error = fitted(np.eye(cells.places)[:, below])
+    if below.sum() <= 2 or (error[below] < _TIGHT).all():
+        return weight, shift, error, False
+    return *fitted(np.column_stack([below, below / rank])), True
