@@ -13,9 +13,11 @@ from simclick.formats.labels import counted
 from simclick.formats.logs.assemble import LogData
 from simclick.formats.logs.pages import pair_index
 from simclick.formats.logs.saved import read_saved
-from simclick.real_logs.estimate.recommendation import Recommendation
+from simclick.real_logs.estimate.recommendation import Basis, Recommendation
 from simclick.results import folder as folders
 
+_MOST_DEPARTURE = 0.05
+"""The share by which examination at a rank may vary with the other items on the page."""
 _CHARACTERS = 20_000_000
 """About how much text is made at once."""
 
@@ -91,11 +93,20 @@ def _csv(rows: pl.DataFrame, step: int) -> Iterator[str]:
 def _curves(data: LogData, spec: str | None) -> tuple[Floats, str]:
     """[segments, slots] Examination from the log alone, NaN where it is unknown; and a note on its source."""
     found = Recommendation(data, spec)
-    chosen = [found.basis(segment).curve for segment in range(len(data.log.segments))]
+    bases = [found.basis(segment) for segment in range(len(data.log.segments))]
+    chosen = [basis.curve if _by_position(basis) else None for basis in bases]
     curves = np.array([each.estimate.values if each else np.full(data.log.slots, np.nan) for each in chosen])
     if any(chosen):
         return curves, f"Examination is by {', '.join(sorted({each.name for each in chosen if each}))}."
+    cause = "the log does not identify examination; add a swap policy"
+    if not all(map(_by_position, bases)):
+        cause = "these users' clicks depend on more than rank and attractiveness; export a click model's ratings"
     if spec:
-        reason = found.runs.of(found.runs.estimators[0], None).skipped
-        raise InputError(f"--estimator {spec}: {reason or 'it gives no precise examination curve'}")
-    return curves, "There are no debiased labels, since the log does not identify examination; add a swap policy."
+        raise InputError(f"--estimator {spec}: {found.runs.of(found.runs.estimators[0], None).skipped or cause}")
+    return curves, f"There are no debiased labels, since {cause}."
+
+
+def _by_position(basis: Basis) -> bool:
+    """For other users a curve by rank is a mean over pages, and dividing by it errs both ways for a given item."""
+    departure = basis.models.departure if basis.models else 0
+    return basis.fit is None and basis.lack != "not_position_based" and departure <= _MOST_DEPARTURE
