@@ -112,7 +112,7 @@ class JsonTable(InputTable):
 def text_frame(path: Path, rows: list[list[Any]], schema: pl.Schema) -> pl.DataFrame:
     """Rows of values from a JSON file."""
     try:
-        return pl.DataFrame(map(_plain, pl.DataFrame(rows, schema, orient="row")))
+        return pl.DataFrame([_plain(column) for column in pl.DataFrame(rows, schema, orient="row")])
     except (UnicodeEncodeError, pl.exceptions.PolarsError):
         raise InputError(f"{path}: an escape such as \\ud83d is half a character; mend it") from None
 

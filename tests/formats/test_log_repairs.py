@@ -46,10 +46,10 @@ def test_rows_repeated_in_a_session_are_merged_and_counted(timed):
     assert "Merged 2 rows with an earlier one for the same page, rank and item." in data.notes
 
 
-@pytest.mark.parametrize("time", [None, "2024-03-01"])
+@pytest.mark.parametrize("time", [None, "2024-03-01", "20240301", "01/02/2024", "3"])
 def test_one_repeated_search_without_a_time_of_day_is_a_page_of_its_own(time):
     rows = pl.concat([MANY, MANY[:3].with_columns(col("click") * 0)]).rename({"page_id": "session"})
-    data = read_log(rows.with_columns(time=pl.lit(time, pl.String)))
+    data = read_log(rows.with_columns(date=pl.lit(time, pl.String)))
     assert by_rank(data) == [[201] * 3, [200, 0, 0]] and data.log.pages.weight.sum() == 201
 
 

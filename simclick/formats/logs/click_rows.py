@@ -4,14 +4,15 @@ import polars as pl
 
 from simclick.errors import InputError
 from simclick.formats.logs.shown import FEED, ShownItems
-from simclick.formats.logs.times import DAY
 from simclick.formats.table import LINE
 
 
-def join_click_rows(shown: ShownItems) -> None:
-    """Mark the row that showed the item as clicked, and drop the click's own row."""
+def join_click_rows(shown: ShownItems, timed: bool) -> None:
+    """Mark the row that showed the item as clicked, and drop the click's own row.
+
+    Unless the log is ``timed`` to within the day, only a page or a session ties the two together.
+    """
     columns = shown.rows.columns
-    timed = "time" in columns and (shown.rows["time"] % DAY != 0).any()
     who = [name for name in ("page_id", "session", *(["user"] * timed)) if name in columns][:1]
     if "impressions" in columns or not (who or timed):
         return

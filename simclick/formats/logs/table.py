@@ -11,7 +11,7 @@ from simclick.formats.logs.columns import locate, query_columns
 from simclick.formats.logs.ids import ROUNDED, rounded
 from simclick.formats.logs.ranks import count_from_one
 from simclick.formats.logs.shown import FEED, NAMED, ReadingNotes, ShownItems
-from simclick.formats.logs.times import DAY, seconds
+from simclick.formats.logs.times import DAY, EARLIEST, seconds
 from simclick.formats.table import InputTable, plain_name
 from simclick.formats.text import quote_some
 from simclick.log import NO_INTERVENTION
@@ -21,19 +21,8 @@ POLICIES = ("swap", "adjacent_swap", "shuffle", "epsilon_greedy")
 """The values of ``intervention`` that mark a page as randomised."""
 
 _MISSING = (
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "<na>",
-    "\\n",
-    "-",
-    "(not set)",
-    "(none)",
-    "undefined",
-    "unknown",
+    *("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-"),
+    *("(not set)", "(none)", "undefined", "unknown"),
 )
 _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai", "verdadero"), "1"),
@@ -49,7 +38,6 @@ _UNTOUCHED = (
     *("control", "baseline", "default", "greedy"),
 )
 _MERGED = ("Merged {} into the first click.", "repeated click")
-_ONLY_A_DATE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T]00:00:00(\.0+)?)?$"
 _KEYS = ("page_id", "session", "moment")
 """Columns that only tell pages apart, so a hash of each serves."""
 
@@ -73,7 +61,11 @@ def read_table(table: InputTable, columns: Mapping[str, str]) -> ShownItems:
     if both:
         by_text = positions["query"] == both["query_text"]
         account.remarks += two_texts(pl.concat(texts), "kept the texts apart" if by_text else "read each as one query")
-    join_click_rows(shown)
+    if titles.get("time") in ("day", "date"):
+        shown.time_unit = DAY
+    if not (timed := "time" in positions and _has_time_of_day(shown)):
+        shown.rows = shown.rows.drop("moment", strict=False)  # A day does not tell a second search from a repeated row.
+    join_click_rows(shown, timed)
     shown.rows = account.keep(shown.rows, shown.rows["rank"].is_not_null(), _NOT_SHOWN)
     if "seen" in shown.rows.columns and (blank := shown.rows["seen"].null_count()):
         account.count("Did not use the column seen, which is blank on {}.", "row", blank)
@@ -82,10 +74,15 @@ def read_table(table: InputTable, columns: Mapping[str, str]) -> ShownItems:
         _refuse_totals(shown)
     if "intervention" in positions:
         _note_unknown_interventions(shown)
-    if titles.get("time") in ("day", "date"):
-        shown.time_unit = DAY
     count_from_one(shown)
     return shown
+
+
+def _has_time_of_day(shown: ShownItems) -> bool:
+    time = shown.rows["time"].drop_nulls()
+    if time.is_empty():  # Times that are unreadable may still tell a session's pages apart.
+        return "moment" in shown.rows.columns and shown.rows["moment"].drop_nulls().n_unique() > 1
+    return bool((time % (1 if shown.time_unit == DAY and (time < EARLIEST).all() else DAY) != 0).any())
 
 
 def _values(table: InputTable, rows: pl.DataFrame, account: ReadingNotes, flagged: str | None) -> pl.DataFrame:
@@ -112,8 +109,6 @@ def _values(table: InputTable, rows: pl.DataFrame, account: ReadingNotes, flagge
         if name in typed and (lost := rounded(typed[name])).any():
             again = ~rows.select(name, "query", "rank").hash_rows().is_first_distinct()
             table.refuse(rows, name, lost & again, ROUNDED)
-    if "moment" in typed:  # A day does not tell a second search from a repeated row.
-        typed["moment"] = typed["moment"].set(typed["moment"].str.contains(_ONLY_A_DATE).fill_null(False), None)
     if "page_id" in typed:
         typed["page_serial"] = typed["page_id"].cast(pl.Int64, strict=False)
     typed |= {name: typed[name].hash().set(typed[name].is_null(), None) for name in _KEYS if name in typed}
