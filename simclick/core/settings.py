@@ -137,6 +137,10 @@ class Surroundings:
     """The most results on any page where the block applies."""
     candidates: int
     """The most candidates that any query has."""
+    nested: bool
+    """Whether the block only feeds a ranker, an estimator or a method, and is not scored itself."""
+    learns: bool
+    """Whether any arm's clicks can change what it serves."""
     queries: int
     segments: int
     horizon: timedelta
@@ -144,6 +148,8 @@ class Surroundings:
     has_features: bool
     has_conspicuous: bool
     """Whether any item can stand out."""
+    grades_matter: bool
+    """Whether gains come from grades. Tastes and drift overrule them."""
     features_matter: bool
     """Whether any ranker, estimator or saved log takes the features."""
     satisfaction_matters: bool

@@ -1,17 +1,19 @@
 """Finds the keys that a scenario sets to no effect. Each block declares its own, in ``Settings.idle_keys``."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import astuple, replace
 
 import numpy as np
 
 from simclick.core.settings import Location, Settings, Surroundings, walk
+from simclick.engine.run import Run
 from simclick.errors import InputError
 from simclick.estimators.base import Learner
 from simclick.plugins import Plugin
 from simclick.scenario.editing import label_of
 from simclick.scenario.schema import Scenario
 from simclick.scenario.sweep import Label, SweepPoint, place_of
+from simclick.scoring.truth import graded_gain
 from simclick.world.behaviours.base import Behaviour
 from simclick.world.law import TruePage
 from simclick.world.truth import World
@@ -24,24 +26,33 @@ Reasons = Mapping[Location, str]
 def find(scenario: Scenario, world: World) -> Reasons:
     """Every idle key of one point of a sweep, set or not."""
     catalog, parts = world.catalog, list(walk(scenario))
-    learners = [part for _, part in parts if isinstance(part, Learner)]
+    learners = {at: part for at, part in parts if isinstance(part, Learner)}
+    outsiders = {plugin.kind for plugin in scenario.plugins() if not plugin.built_in}  # They may read anything.
+    runs = (Run(scenario, world, name, arm) for name, arm in scenario.all_arms.items())
     reactions = [_reactions(behaviour, size) for behaviour, size in scenario.behaviours()]
     around = Surroundings(
         ranks=0,
         candidates=int(np.bincount(catalog.query).max()),
+        nested=False,
+        learns=scenario.loop.cycles > 1 and any(arm.learns for arm in scenario.arms.values()),
         queries=len(catalog.queries),
         segments=len(scenario.surfaces),
         horizon=scenario.loop.horizon,
         has_features=catalog.features is not None,
         has_conspicuous=bool(scenario.world.conspicuous or world.conspicuous.any()),
-        features_matter=scenario.save_log or any(part.reads_features or not part.built_in for part in learners),
-        satisfaction_matters=any(satisfaction for satisfaction, _ in reactions),
-        conspicuous_matters=any(conspicuous for _, conspicuous in reactions),
+        grades_matter=world.gain is not None
+        and any(graded_gain(run.first_conditions().world) is not None for run in runs),
+        features_matter=scenario.save_log
+        or bool(outsiders - {"world", "behaviour"})
+        or any(learner.reads_features for learner in learners.values()),
+        satisfaction_matters="metric" in outsiders or any(satisfaction for satisfaction, _ in reactions),
+        conspicuous_matters="metric" in outsiders or any(conspicuous for _, conspicuous in reactions),
     )
     reasons: dict[Location, str] = {}
     for location, part in parts:
         if isinstance(part, Settings):
-            for key, reason in part.idle_keys(replace(around, ranks=scenario.page_size(location))):
+            here = replace(around, ranks=scenario.page_size(location), nested=_within(location[:-1], learners))
+            for key, reason in part.idle_keys(here):
                 reasons.setdefault(location + ((key,) if isinstance(key, str) else key), reason)
     return reasons
 
@@ -101,8 +112,8 @@ def _is_block(part: object) -> bool:
     return isinstance(part, Settings | Mapping | tuple)
 
 
-def _within(location: Location, reasons: Reasons) -> bool:
-    return any(location[:depth] in reasons for depth in range(1, len(location) + 1))
+def _within(location: Location, blocks: Container[Location]) -> bool:
+    return any(location[:depth] in blocks for depth in range(1, len(location) + 1))
 
 
 def _name_if_set(parts: Parts, location: Location) -> str | None:

@@ -7,6 +7,7 @@ from itertools import islice
 from simclick.core.settings import Location
 from simclick.estimators.base import BY_PAIR, needs_pages
 from simclick.evaluation.base import Offline
+from simclick.policies.base import Policy
 from simclick.scenario.schema import Scenario
 from simclick.scenario.sweep import SweepPoint
 
@@ -31,7 +32,8 @@ def run_bytes(scenario: Scenario, size: Size) -> dict[Location, float]:
     depth = max(surface.page.layout.depth for surface in scenario.surfaces)
     events = sum(len(list(event.times(scenario.loop.horizon))) for event in scenario.timeline)
     versions, users = scenario.loop.cycles + events, scenario.users
-    shares = [arm.policy.share_in(s.name) for arm in scenario.arms.values() for s in scenario.surfaces]
+    policies = [plugin for plugin in scenario.plugins() if isinstance(plugin, Policy)]
+    shares = [policy.share_in(surface.name) for policy in policies for surface in scenario.surfaces]
     randomised = sessions(scenario) * max(shares)
     plain = min(sessions(scenario), versions * queries * (users.count if users else 1))
     cells = min((plain + randomised) * depth, versions * pairs * (depth if randomised or users else 1))
