@@ -10,7 +10,7 @@ import polars as pl
 
 import simclick
 from simclick.evaluation.means import Sample
-from simclick.evaluation.online.experiments import ABTest
+from simclick.evaluation.online.ab_test import ABTest
 
 SESSIONS = 2000
 RETURNING = {"count": 200, "taste": 1, "spread": 1}

@@ -94,9 +94,9 @@ def _by_last_click(pages: Layouts, clicked: Bools) -> Callable[[Bias], Exposures
     """Under UBM, impressions are alike if they share a rank and the rank of the last click above."""
     page, slot = np.nonzero(pages.shown)
     keys = pages.pair[page, slot], pages.segment[page], slot, last_click_above(clicked)[page, slot]
-    example, kind = distinct(keys)
+    example, group = distinct(keys)
     pair, segment, row, column = (key[example] for key in keys)
-    count, clicks = (sum_by(kind, x, len(example)) for x in (pages.count[page], pages.clicks[pages.shown]))
+    count, clicks = (sum_by(group, x, len(example)) for x in (pages.count[page], pages.clicks[pages.shown]))
 
     def trials(bias: Bias) -> Exposures:
         look = bias.tables[UBM[0]][segment, row, column]

@@ -23,9 +23,9 @@ class Layouts:
     def of(pages: Pages, by_clicks: bool = False) -> "Layouts":
         """``by_clicks`` keeps pages with different clicks apart."""
         marks = list(np.packbits(pages.click, axis=1).T) if by_clicks else []
-        example, kind = distinct([pages.segment, *pages.pair.T, *marks])
-        clicks = np.transpose([sum_by(kind, pages.weight * column, len(example)) for column in pages.click.T])
-        return Layouts(pages.segment[example], pages.pair[example], sum_by(kind, pages.weight, len(example)), clicks)
+        example, group = distinct([pages.segment, *pages.pair.T, *marks])
+        clicks = np.transpose([sum_by(group, pages.weight * column, len(example)) for column in pages.click.T])
+        return Layouts(pages.segment[example], pages.pair[example], sum_by(group, pages.weight, len(example)), clicks)
 
     @cached_property
     def shown(self) -> Bools:

@@ -137,9 +137,9 @@ class Weighted:
         constant, linear, quadratic = self.variance_terms()
         # The distance d to each end solves d^2 = Z^2 Var(centre + d), as in Wilson's interval.
         here = Z**2 * np.maximum(constant + (linear + quadratic * centre) * centre, 0)
-        tilt, bend = Z**2 * (linear + 2 * quadratic * centre) / 2, 1 - Z**2 * quadratic
-        root = np.sqrt(tilt**2 + bend * here)
-        down, up = (root - tilt) / bend, (root + tilt) / bend
+        tilt, leading = Z**2 * (linear + 2 * quadratic * centre) / 2, 1 - Z**2 * quadratic
+        root = np.sqrt(tilt**2 + leading * here)
+        down, up = (root - tilt) / leading, (root + tilt) / leading
         # After one or two clicks the score interval starts too high, and a large weight puts it above 1.
         clicks = self.by_pair(self.trials.clicks * (self.weight > 0))
         clicked = self.by_pair(self.trials.clicks * self.weight) * np.sqrt(self._scale)

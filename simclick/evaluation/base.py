@@ -12,7 +12,7 @@ from pydantic import Field
 from simclick.catalog import Catalog
 from simclick.core.arrays import Bools, Floats, Ints, distinct, sum_by
 from simclick.core.randomness import Draws
-from simclick.core.settings import Count
+from simclick.core.settings import Count, IdleKeys, Surroundings
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Learner
 from simclick.evaluation.means import Mean, Sample
@@ -60,6 +60,8 @@ class Method(Learner):
     """A way to judge a candidate ranker against the live one. Derive from Offline or Online."""
 
     kind: ClassVar[str] = "method"
+    baseline: ClassVar[bool] = False
+    """Whether the traffic that other methods need is given as a ratio to this one's."""
 
     name: str | None = None
     """The name in results; the type by default."""
@@ -136,7 +138,11 @@ class Offline(Method):
 
     clicks: Literal["held_out", "training"] = "held_out"
     """`held_out`: fresh sessions served by the live ranker and policy. `training`: the very clicks that the
-    candidate learned from, which flatter it; `sessions` then has no effect."""
+    candidate learned from, which flatter it."""
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if self.clicks == "training":
+            yield "sessions", "it reads the training clicks"
 
     @abstractmethod
     def judge(self, logged: Logged) -> Verdict:
@@ -198,8 +204,8 @@ class Online(Method):
         for visitors in traffic:
             new = [np.asarray(column, np.int64) for column in (visitors.user, *self.observe(visitors))]
             columns = [np.concatenate(parts) for parts in zip(kept, new, strict=True)] if kept else new
-            example, kind = distinct(columns)
-            weight = sum_by(kind, np.concatenate([weight, np.ones(len(visitors.user))]), len(example))
+            example, record = distinct(columns)
+            weight = sum_by(record, np.concatenate([weight, np.ones(len(visitors.user))]), len(example))
             kept = [column[example] for column in columns]
         if not kept:
             raise UnsupportedError("no session had anything to show")

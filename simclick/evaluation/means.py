@@ -16,11 +16,11 @@ FEWEST_OBSERVATIONS = 10
 
 @dataclass(frozen=True, eq=False)
 class Mean:
-    """An estimate with each row's first-order pull on it, so that differences are paired (the delta method)."""
+    """An estimate with each row's influence on it, so that differences are paired (the delta method)."""
 
     sample: "Sample"
     value: float
-    pull: Floats
+    influence: Floats
     """[rows] For one occurrence of each row."""
     units: int
     """How many independent users or sessions it rests on."""
@@ -28,15 +28,15 @@ class Mean:
     """[rows] Whether the row has anything to count."""
 
     def __sub__(self, other: "Mean") -> "Mean":
-        units = min(self.units, other.units)
-        return Mean(self.sample, self.value - other.value, self.pull - other.pull, units, self.nonzero | other.nonzero)
+        units, influence = min(self.units, other.units), self.influence - other.influence
+        return Mean(self.sample, self.value - other.value, influence, units, self.nonzero | other.nonzero)
 
     @property
     def margin(self) -> float | None:
         """Half the width of a 95% t-interval; None if the data are too thin for one."""
         if min(self.units, self.sample.units(self.nonzero)) < FEWEST_OBSERVATIONS:
             return None
-        return student(self.units - 1) * float(np.sqrt(self.sample.variance(self.pull)))
+        return student(self.units - 1) * float(np.sqrt(self.sample.variance(self.influence)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +58,10 @@ class Sample:
             return round(float(self.weight[rows].sum()))
         return int(np.count_nonzero(np.bincount(self._cluster[rows])))
 
-    def variance(self, pull: Floats) -> float:
+    def variance(self, influence: Floats) -> float:
         if self._cluster is None:
-            return float(self.weight @ pull**2)
-        return float((sum_by(self._cluster, self.weight * pull, 0) ** 2).sum())
+            return float(self.weight @ influence**2)
+        return float((sum_by(self._cluster, self.weight * influence, 0) ** 2).sum())
 
     def mean(self, values: ArrayLike, by: ArrayLike = 1.0, normalise: bool = True) -> Mean:
         """The mean of [rows] ``values`` weighted ``by``, or the sum of such means over [rows, terms].
@@ -77,5 +77,5 @@ class Sample:
             raise UnsupportedError("too few sessions: a mean has nothing to rest on")
         terms = self.weight @ top / totals
         units = self.units((bottom != 0).any(axis=1))
-        pull = ((top - terms * bottom) / totals).sum(axis=1) * np.sqrt(ratio(units, units - 1, empty=1))
-        return Mean(self, float(terms.sum()), pull, units, top.any(axis=1))
+        influence = ((top - terms * bottom) / totals).sum(axis=1) * np.sqrt(ratio(units, units - 1, empty=1))
+        return Mean(self, float(terms.sum()), influence, units, top.any(axis=1))

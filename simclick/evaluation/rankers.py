@@ -1,13 +1,14 @@
 """The two rankers under comparison, and the pages that they would show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Ints, distinct
-from simclick.ranking import Scorer, rank
+from simclick.ranking import RankingCache, Scorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,21 +20,17 @@ class RankerPair:
     candidate: Scorer
     page_sizes: Sequence[int]
     """For each segment."""
-    _by_query: dict[tuple[int, int], Ints] = field(default_factory=dict, init=False)
 
     @property
     def personal(self) -> bool:
         return self.live.personal or self.candidate.personal
 
+    @cached_property
+    def _rankings(self) -> list[RankingCache]:
+        return [RankingCache(scorer, self.catalog) for scorer in (self.live, self.candidate)]
+
     def first_pages(self, query: Ints, user: Ints, segment: int) -> Ints:
         """[2, visits, slots] The live ranker's pages, then the candidate's."""
-        pages, size = [], self.page_sizes[segment]
-        for side, scorer in enumerate((self.live, self.candidate)):
-            if scorer.personal:
-                example, kind = distinct([query, user])
-                pages.append(rank(scorer, self.catalog, query[example], user[example], segment).top(size)[kind])
-                continue
-            if (side, segment) not in self._by_query:
-                self._by_query[side, segment] = rank(scorer, self.catalog, segment=segment).top(size)
-            pages.append(self._by_query[side, segment][query])
-        return np.stack(pages)
+        example, visit = distinct([query, user] if self.personal else [query])
+        lists = (each.lists(query[example], user[example], segment) for each in self._rankings)
+        return np.stack([each.top(self.page_sizes[segment])[visit] for each in lists])

@@ -4,10 +4,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from simclick.core.settings import Abbreviated, Count, Settings, fault, one_or_many
+from simclick.core.settings import Abbreviated, Count, IdleKeys, Settings, Surroundings, fault, one_or_many
 from simclick.evaluation.base import AnyMethod, Method, Offline, SessionCount
 from simclick.evaluation.offline.click_metrics import NaiveNDCG, WeightedDCG
-from simclick.evaluation.online.experiments import ABTest, TeamDraft
+from simclick.evaluation.online.ab_test import ABTest
+from simclick.evaluation.online.interleaving import TeamDraft
 from simclick.rankers.base import AnyRanker
 
 _Many = BeforeValidator(one_or_many)
@@ -76,6 +77,12 @@ class Evaluate(Abbreviated):
             if label in labels[:index]:
                 raise fault(("methods", index), f'two methods are called "{label}"; give one a "name"')
         return self
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        if all(method.sessions or on_training_clicks(method) for method in self.methods):
+            yield "sessions", "every method has sessions of its own, or reads the training clicks"
+        if all(map(on_training_clicks, self.methods)):
+            yield "sensitivity", "every method reads the training clicks, which cannot be drawn afresh"
 
     def judged_cycles(self, cycles: int) -> list[int]:
         return sorted(set(self.cycles or range(1, max(cycles, 2))))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import simclick
-from simclick.evaluation.online.experiments import ABTest
+from simclick.evaluation.online.ab_test import ABTest
 from simclick.policies.uniform import Swap
 
 HIDDEN = ("simclick.world", "simclick.scoring", "simclick.engine", "simclick.exact_bias", "simclick.environment")

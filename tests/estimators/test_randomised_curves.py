@@ -5,13 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
-from scipy.stats import chi2
 
 from simclick import ClickLog, UnsupportedError
 from simclick.core.randomness import RandomKey
 from simclick.estimators.click_rates import RankClickRate
 from simclick.estimators.examination.randomised import AdjacentSwapRatio, ShuffleRatio, SwapRatio
-from simclick.estimators.uncertainty.intervals import chi_square_tail
 from simclick.log import Counts
 from simclick.policies.adjacent_swap import AdjacentSwap
 from simclick.policies.base import Layout
@@ -151,11 +149,6 @@ def test_no_click_in_many_views_is_zero_with_an_upper_bound_but_in_few_is_no_est
     estimate = run(RankClickRate(), ClickLog.of(Counts.of([0, 1, 2], [1, 2, 3], [1000, 1000, 2], [500, 0, 0])))
     assert estimate.values == approx([1, 0, np.nan], nan_ok=True)
     assert estimate.low[1] == 0 < estimate.high[1] < 0.02
-
-
-@given(st.floats(0, 500), st.integers(1, 200))
-def test_the_chi_square_tail_equals_scipys(statistic, freedom):
-    assert chi_square_tail(statistic, freedom) == approx(chi2.sf(statistic, freedom), rel=1e-9, abs=1e-200)
 
 
 @given(st.integers(1, 7), st.integers(1, 5), st.none() | st.integers(1, 6))

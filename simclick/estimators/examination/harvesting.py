@@ -9,6 +9,7 @@ from simclick.catalog import Catalog
 from simclick.core.arrays import Bools, Floats, ratio
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Evidence
+from simclick.estimators.click_models.matching import UNLINKED, mutually_reached
 from simclick.estimators.examination.curves import curve
 from simclick.estimators.examination.ratios import Strata
 from simclick.estimators.examination.retraining import RankChanges, moves_within_versions
@@ -74,7 +75,7 @@ class AllPairs(Harvester):
             clicked += clicks.T @ share
             shown += views.T @ share
         np.fill_diagonal(clicked, 0)
-        linked = _reached(clicked > 0) & _reached(clicked.T > 0)
+        linked = mutually_reached(*np.nonzero(clicked), strata.slots)
         clicked *= np.outer(linked, linked)
         # One more view on both sides leaves every ratio as it is, and keeps fitted rates below 1.
         logs, inverse, influence, converged = _fit(clicked, shown + 1, linked)
@@ -88,18 +89,7 @@ class AllPairs(Harvester):
                 scatter += effect.T @ effect
         if not converged:
             raise UnsupportedError("the fit did not converge; there are too few clicks on items that changed rank")
-        cause = "no chain of clicked items that changed rank links it to rank 1"
-        return curve(np.where(linked, np.exp(logs), np.nan), inverse @ scatter @ inverse, cause, log)
-
-
-def _reached(edges: Bools) -> Bools:
-    """[slots] The ranks to which [slots, slots] edges lead from rank 1."""
-    reached: Bools = np.arange(len(edges)) == 0
-    frontier = reached
-    while frontier.any():
-        frontier = edges[frontier].any(axis=0) & ~reached
-        reached = reached | frontier
-    return reached
+        return curve(np.where(linked, np.exp(logs), np.nan), inverse @ scatter @ inverse, UNLINKED, log)
 
 
 def _fit(clicked: Floats, shown: Floats, linked: Bools) -> tuple[Floats, Floats, Floats, bool]:

@@ -1,16 +1,16 @@
 """Intervals where users return: a delete-a-group jackknife over users, around any estimator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from simclick.core.arrays import Floats, Ints
+from simclick.core.arrays import Floats, Ints, sum_by
 from simclick.core.statistics import student
 from simclick.errors import UnsupportedError
-from simclick.log import ClickLog, Counts, Pages, Period
+from simclick.log import ClickLog, Counts, Period
 
 if TYPE_CHECKING:
     from simclick.estimators.base import Estimate
@@ -18,25 +18,58 @@ if TYPE_CHECKING:
 GROUPS = 20
 """Each group costs one more fit. With 20, Student's t makes an interval 7% wider than the normal would."""
 
-_counts_by_group: "WeakKeyDictionary[Period, tuple[Counts, list[Counts]]]" = WeakKeyDictionary()
+
+def without_each_group(log: ClickLog, groups: int = GROUPS) -> Iterator[ClickLog]:
+    """Deal the users into groups, and leave each in turn out of the log. A session with no user counts as one.
+
+    They leave its history too, from which a curve may have been estimated once and kept.
+    """
+    periods = [period for period in log.periods if len(period.counts)]
+    if any(period.pages is None for period in periods):
+        raise UnsupportedError("resampling users needs whole pages")
+    for group in range(groups):
+        if any(len(_dealt(log, period, groups)[group][0]) for period in periods):
+            rest = cache(partial(_without, log, groups, group))
+
+            def part(whole: ClickLog, rest: Callable[[Period], Period] = rest) -> ClickLog:
+                return whole.with_periods([rest(period) for period in whole.periods if len(period.counts)])
+
+            yield replace(part(log), history=log.history and part(log.history), whole=log.whole or log)
+
+
+def _dealt(log: ClickLog, period: Period, groups: int) -> list[tuple[Ints, Floats, Counts]]:
+    """Each group's rows of the period's pages, their weights, and their counts. Every later cycle reads them again."""
+    if (name := ("jackknife", groups, log.seed)) not in period.summaries:
+        pages = period.pages
+        assert pages is not None
+        weights = (pages.user[:, None] % groups == np.arange(groups)) * pages.weight[:, None]
+        rng, unknown = replace(log, now=period.end).rng("jackknife"), pages.user < 0
+        weights[unknown] = rng.multinomial(pages.weight[unknown].astype(np.int64), np.full(groups, 1 / groups))
+        rows = [np.flatnonzero(weight) for weight in weights.T]
+        parts = [replace(pages.take(own), weight=weight[own]) for own, weight in zip(rows, weights.T, strict=True)]
+        period.summaries[name] = [(own, part.weight, part.counts()) for own, part in zip(rows, parts, strict=True)]
+    dealt: list[tuple[Ints, Floats, Counts]] = period.summaries[name]
+    return dealt
+
+
+def _without(log: ClickLog, groups: int, group: int, period: Period) -> Period:
+    pages, (rows, weight, own) = period.pages, _dealt(log, period, groups)[group]
+    assert pages is not None
+    minus = replace(own, impressions=-own.impressions, clicks=-own.clicks, seen=None if own.seen is None else -own.seen)
+    rest, left = Counts.join([period.counts, minus]).merged(), pages.weight - sum_by(rows, weight, len(pages))
+    return Period(period.end, rest.take(rest.impressions > 1e-9), replace(pages, weight=left).take(left > 0))
 
 
 def resample_users(
     estimates: Sequence["Estimate"], log: ClickLog, refit: Callable[[ClickLog], Sequence["Estimate"]]
 ) -> list["Estimate"]:
     """The estimates, with intervals for the population that the log's users are drawn from."""
-    pages = [period.pages for period in log.periods if period.pages is not None]
     if any(period.pages is None and len(period.counts) for period in log.periods):
         return _withdrawn(estimates, "users return, and resampling them needs whole pages")
-    groups = np.unique(np.concatenate([_group(part) for part in pages])).tolist()
-    if len(groups) < 2:
-        return _withdrawn(estimates, "too few users to resample")
-    refits: list[dict[tuple[str, int | None], Floats]] = []
-    for group in groups:
-        try:
-            refits.append({(each.estimand, each.segment): each.values for each in refit(_log_without(log, group))})
-        except UnsupportedError:
-            return _withdrawn(estimates, "the estimate rests on too few users to resample")
+    try:
+        refits = [{(e.estimand, e.segment): e.values for e in refit(rest)} for rest in without_each_group(log)]
+    except UnsupportedError:  # With one group, nothing is left.
+        return _withdrawn(estimates, "the estimate rests on too few users to resample")
     return [
         _widened(each, np.array([fit.get((each.estimand, each.segment), each.values * np.nan) for fit in refits]))
         for each in estimates
@@ -45,35 +78,6 @@ def resample_users(
 
 def _withdrawn(estimates: Sequence["Estimate"], reason: str) -> list["Estimate"]:
     return [e if e.low is None else e.without_intervals().noting(f"no interval: {reason}") for e in estimates]
-
-
-def _group(pages: Pages) -> Ints:
-    """[pages] A page with no user counts as a user of its own."""
-    return np.where(pages.user >= 0, pages.user, np.arange(len(pages))) % GROUPS
-
-
-def _log_without(log: ClickLog, group: int) -> ClickLog:
-    """The users leave the history too, from which a curve may have been estimated once and kept."""
-    rest = {period: _without(period, group) for period in (log.history or log).periods if len(period.counts)}
-
-    def part(whole: ClickLog) -> ClickLog:
-        return whole.with_periods([rest.get(p) or _without(p, group) for p in whole.periods if len(p.counts)])
-
-    return replace(part(log), history=log.history and part(log.history))
-
-
-def _without(period: Period, group: int) -> Period:
-    pages = period.pages
-    assert pages is not None
-    member = _group(pages)
-    if period not in _counts_by_group:  # Every estimator reads them again at the end of every later cycle.
-        parts = [pages.take(member == each).counts() for each in range(GROUPS)]
-        _counts_by_group[period] = Counts.join(parts).merged(), parts
-    whole, parts = _counts_by_group[period]
-    own = parts[group]
-    minus = replace(own, impressions=-own.impressions, clicks=-own.clicks, seen=None if own.seen is None else -own.seen)
-    rest = Counts.join([whole, minus]).merged()
-    return Period(period.end, rest.take(rest.impressions > 1e-9), pages.take(member != group))
 
 
 def _widened(estimate: "Estimate", refits: Floats) -> "Estimate":

@@ -7,7 +7,6 @@ import numpy as np
 from simclick.core.arrays import Bools, Floats
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate
-from simclick.estimators.uncertainty.intervals import chi_square_tail
 
 ALARM = 0.01
 """A p-value below this puts a warning in the estimate's note."""
@@ -39,7 +38,9 @@ class WaldTest:
 
     @property
     def p_value(self) -> float:
-        return chi_square_tail(self.statistic, self.ranks)
+        from scipy.special import chdtrc
+
+        return float(chdtrc(self.ranks, max(self.statistic, 0)))
 
     @property
     def gap(self) -> float:

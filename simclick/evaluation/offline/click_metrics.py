@@ -11,9 +11,9 @@ from simclick.core.statistics import discounts, jackknife_margin
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import RANKABLE, AnyEstimator, Estimate
 from simclick.estimators.ips import InversePropensity
+from simclick.estimators.uncertainty.jackknife import without_each_group
 from simclick.evaluation.base import Logged, Offline, Target, Verdict
 from simclick.evaluation.means import FEWEST_OBSERVATIONS
-from simclick.log import Period
 from simclick.plugins import register
 from simclick.rankers.table import check_rankable
 
@@ -106,22 +106,16 @@ class WeightedDCG(Offline):
 
     def _jackknife(self, logged: Logged) -> float | None:
         """The margin from refitting without each of some groups of users, for an estimator that gives no variance."""
-        pages, rng, differences = logged.log.pages, logged.log.rng("weighted DCG"), []
-        if logged.log.users:
-            dealt = (pages.user[:, None] % _GROUPS == np.arange(_GROUPS)) * pages.weight[:, None]
-        else:
-            dealt = rng.multinomial(np.floor(pages.weight).astype(int), np.full(_GROUPS, 1 / _GROUPS))
-        if not dealt.any(axis=0).all() or pages.weight @ pages.click.any(axis=1) < FEWEST_OBSERVATIONS:
+        pages, differences = logged.log.pages, []
+        if pages.weight @ pages.click.any(axis=1) < FEWEST_OBSERVATIONS:
             return None
-        for left_out in dealt.T:
-            rest = replace(pages, weight=pages.weight - left_out).take(pages.weight > left_out)
-            part = replace(logged, log=logged.log.with_periods([Period(logged.log.now, rest.counts(), rest)]))
-            live, candidate, _ = _discounts(part)
-            try:
+        try:
+            for rest in without_each_group(logged.log, _GROUPS):
+                live, candidate, _ = _discounts(part := replace(logged, log=rest))
                 differences.append(self._gain(part, intervals=False).total(candidate - live).value)
-            except UnsupportedError:
-                return None
-        return jackknife_margin(differences)
+        except UnsupportedError:
+            return None
+        return jackknife_margin(differences) if len(differences) == _GROUPS else None
 
 
 def _discounts(logged: Logged) -> tuple[Floats, Floats, Floats]:

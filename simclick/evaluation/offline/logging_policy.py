@@ -12,7 +12,7 @@ from simclick.core.arrays import Floats, Ints
 from simclick.errors import UnsupportedError
 from simclick.plugins import blame
 from simclick.policies.base import Layout, Policy
-from simclick.ranking import Lists, Scorer, rank
+from simclick.ranking import Lists, RankingCache, Scorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +30,11 @@ class Logger:
     """Where a method may keep what it has worked out about this logger, for the next trial."""
 
     @cached_property
-    def _by_query(self) -> Lists:
-        return rank(self.scorer, self.catalog, segment=self.segment)
+    def _rankings(self) -> RankingCache:
+        return RankingCache(self.scorer, self.catalog)
 
     def lists(self, query: Ints, user: Ints) -> Lists:
-        if self.scorer.personal:
-            return rank(self.scorer, self.catalog, query, user, self.segment)
-        return self._by_query.take(query)
+        return self._rankings.lists(query, user, self.segment)
 
     def positions(self, lists: Lists, pages: Ints) -> Ints:
         """[lists, slots] Where each pair of the pages stands in its list. An empty slot keeps its own number."""

@@ -34,7 +34,7 @@ class Served:
 
 def _served(logged: Logged) -> Iterator[Served]:
     pages = logged.pages
-    example, kind = distinct([pages.version, pages.segment])
+    example, serving = distinct([pages.version, pages.segment])
     for number, first in enumerate(example):
         logger = logged.loggers[int(pages.version[first]), int(pages.segment[first])]
         if not logger.share:
@@ -42,7 +42,7 @@ def _served(logged: Logged) -> Iterator[Served]:
                 "it needs a stochastic logger, and this one is deterministic; "
                 "serve with the shuffle, epsilon_greedy or plackett_luce policy"
             )
-        rows = np.flatnonzero(kind == number)
+        rows = np.flatnonzero(serving == number)
         personal = logger.scorer.personal or logged.contest.personal
         chosen, visit = distinct([logged.query[rows], pages.user[rows]] if personal else [logged.query[rows]])
         lists = logger.lists(logged.query[rows[chosen]], pages.user[rows[chosen]])

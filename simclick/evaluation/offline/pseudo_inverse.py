@@ -100,9 +100,9 @@ def _sampled_moments(logger: Logger, one: Lists, slots: int, blocks: int) -> Flo
     total, copies = np.zeros((slots * length,) * 2), one.take(np.zeros(_BLOCK, int))
     for block in range(blocks):
         drawn = logger.policy.serve(copies, logger.layout, random_key.child(block).each(np.arange(_BLOCK)))[:, :slots]
-        example, kind = distinct(list(drawn.T))
+        example, page = distinct(list(drawn.T))
         marks = _marks(drawn[example], length)
-        total += marks.T * np.bincount(kind) @ marks
+        total += marks.T * np.bincount(page) @ marks
     return total / (blocks * _BLOCK)
 
 

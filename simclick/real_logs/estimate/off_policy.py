@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from simclick.catalog import Catalog
-from simclick.estimators.uncertainty.intervals import Z
+from simclick.core.statistics import effective_sample_size
+from simclick.evaluation.means import Sample
 
 COLLAPSED = 0.01
 """An effective sample size under this share of the rows is a collapse."""
@@ -20,18 +21,20 @@ def uniform_policy(placements: pl.DataFrame | None, catalog: Catalog) -> pl.Data
         placements[name].to_numpy() for name in ("pair", "placement_probability", "impressions", "clicks")
     )
     candidates = np.bincount(catalog.query)[catalog.query[pair]]
-    weight, rows = 1 / (candidates * np.maximum(chance, 1e-100)), views.sum()
-    value = weight @ clicks / rows
-    half = Z * np.sqrt(max(weight**2 @ clicks / rows - value**2, 0) / rows)
+    weight = 1 / (candidates * np.maximum(chance, 1e-100))
+    # Each placement is two rows of the sample: its clicks, and its skips.
+    sample = Sample(np.append(clicks, views - clicks), np.full(2 * len(pair), -1))
+    clicked, weights = np.repeat([1, 0], len(pair)), np.tile(weight, 2)
+    ips, normalised = (sample.mean(clicked, weights, normalise) for normalise in (False, True))
     figures = {
-        "impressions": rows,
-        "logged_click_rate": clicks.sum() / rows,
-        "ips": value,
-        "low": max(value - half, 0.0) if clicks.any() else None,
-        "high": value + half if clicks.any() else None,
-        "self_normalised": weight @ clicks / (weight @ views),
-        "ess": (weight @ views) ** 2 / (weight**2 @ views),
-        "mean_weight": weight @ views / rows,
+        "impressions": views.sum(),
+        "logged_click_rate": clicks.sum() / views.sum(),
+        "ips": ips.value,
+        "low": ips.margin and max(ips.value - ips.margin, 0.0),
+        "high": ips.margin and ips.value + ips.margin,
+        "self_normalised": normalised.value,
+        "ess": effective_sample_size(weight, views),
+        "mean_weight": np.average(weight, weights=views),
         "largest_weight": weight.max(),
     }
     return pl.DataFrame([figures], dict.fromkeys(figures, pl.Float64))
