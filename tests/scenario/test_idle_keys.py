@@ -38,6 +38,7 @@ def letor(tmp_path_factory):
         ("world.feature_noise", 3, {}),
         ("world.base", 1, {"world.grades": [0.5, 0.5]}),
         ("world.incumbent_noise", 0, {"world.incumbent": "random"}),
+        ("world.gain", "linear", {"world.grades": [0.4, 0.3, 0.3], "users": {"count": 3}, "estimators": []}),
         ("world.zipf", 2, {"world": ABC}),
         ("behaviour.snippet_pull", 0.5, {}),
         ("behaviour", "cascade", {"segments": OWN_PAGES}),

@@ -50,6 +50,8 @@ class GradedSource(WorldSource):
 
     def idle_keys(self, around: Surroundings) -> IdleKeys:
         yield from super().idle_keys(around)
+        if not around.grades_matter:
+            yield "gain", "without grades, or with tastes or drift, the gain is true relevance"
         if isinstance(self.attractiveness, tuple):
             yield "floor", "attractiveness lists the value of each grade"
         if self.incumbent is not None and not self.incumbent.reads_incumbent:
