@@ -6,7 +6,7 @@ so ``1e5`` is a number where a number is wanted and ``007`` stays ``007`` where 
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -49,6 +49,14 @@ class Text(str):
 def fault(location: Location, message: str) -> PydanticCustomError:
     """An error for a validator to raise about a key at ``location`` below its own model."""
     return PydanticCustomError("fault", "{message}", {"message": message, "at": location})
+
+
+def check_names(location: Location, names: Iterable[str] | None, known: Collection[str], what: str) -> None:
+    """Raise a ``fault`` for the first of the names that is not known."""
+    for name in names or ():
+        if name not in known:
+            place = (*location, name) if isinstance(names, Mapping) else location
+            raise fault(place, f'unknown {what} "{name}"; {suggest(name, known)}')
 
 
 def parse_number(value: object) -> object:

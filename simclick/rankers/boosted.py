@@ -1,7 +1,7 @@
 """Gradient-boosted trees, through the optional LightGBM."""
 
 from types import ModuleType
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -9,12 +9,9 @@ from pydantic import Field, model_validator
 from simclick.catalog import Catalog
 from simclick.core.settings import Count, IdleKeys, Number, Surroundings, fault
 from simclick.errors import InputError, UnsupportedError
-from simclick.estimators.base import Estimator
 from simclick.log import ClickLog
 from simclick.plugins import register
-from simclick.rankers.base import Ranker
-from simclick.rankers.features import Examples, LabelSource, Over, features_of
-from simclick.rankers.table import check_rankable
+from simclick.rankers.features import LabelRanker, LabelSource, features_of
 from simclick.ranking import Scores
 
 _REPEATABLE = {"deterministic": True, "force_row_wise": True, "num_threads": 1, "seed": 1, "verbosity": -1}
@@ -36,15 +33,12 @@ def _library() -> ModuleType:
 
 
 @register
-class LightGBM(Ranker):
+class LightGBM(LabelRanker):
     """Boosted trees: LambdaMART on raw clicks, the same with a position term, or regression on debiased labels."""
 
     type: Literal["lightgbm"] = "lightgbm"
-    reads_features: ClassVar[bool] = True
-    estimator: LabelSource | None = None
+    estimator: LabelSource | None = None  # type: ignore[assignment]
     """Regress on this estimator's labels (or the `oracle`'s) by least squares. By default it ranks raw clicks."""
-    over: Over = "shown"
-    """With `estimator`: which pairs count, as for `linear`."""
     position_term: bool = False
     """Let LightGBM learn an additive score for each rank, which is dropped in serving. This is not IPS."""
     trees: Annotated[Count, Field(le=100_000)] = 100
@@ -74,16 +68,14 @@ class LightGBM(Ranker):
 
     def check(self, catalog: Catalog) -> None:
         _library()
-        features_of(catalog, self)
-        if isinstance(self.estimator, Estimator):
-            check_rankable(self.estimator)
+        super().check(catalog)
 
     def fit(self, log: ClickLog, catalog: Catalog) -> Scores:
         lightgbm, features = _library(), features_of(catalog, self)
         if self.estimator is None:
             objective, note, columns = "lambdarank", "", self._clicked_pages(log)
         else:
-            examples = Examples.of(self.estimator, self.over, log, catalog)
+            examples = self.examples(log, catalog)
             objective, note = "regression", examples.note
             columns = {"pair": examples.pair, "label": examples.label, "weight": examples.weight}
         settings = {"objective": objective, "num_leaves": self.leaves, "learning_rate": self.learning_rate}

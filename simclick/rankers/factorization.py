@@ -100,6 +100,7 @@ class MatrixFactorization(Ranker):
     def _descend(
         self, asker: Ints, pair: Ints, weight: Floats, askers: int, catalog: Catalog, rng: np.random.Generator
     ) -> tuple[Floats, Floats, Floats]:
+        """Adam, with new rivals at each step. SciPy's L-BFGS-B needs fixed ones, and is slower and less accurate."""
         repeats, items = -(-_FEWEST_COMPARISONS // len(pair)), len(catalog.items)
         asker, pair, weight = asker.repeat(repeats), pair.repeat(repeats), weight.repeat(repeats) / repeats
         liked, query, candidates = catalog.item[pair], catalog.query[pair], catalog.item[catalog.available]

@@ -17,7 +17,6 @@ from simclick.rankers.base import Ranker
 from simclick.rankers.table import check_rankable, relevance_estimate
 
 LabelSource = Annotated[Plugin, Named(("estimator", "oracle"))]
-Over = Literal["shown", "candidates"]
 
 
 def features_of(catalog: Catalog, ranker: Ranker) -> Floats:
@@ -41,17 +40,33 @@ class Examples:
     """With mean 1."""
     note: str
 
-    @staticmethod
-    def of(source: Plugin, over: Over, log: ClickLog, catalog: Catalog) -> "Examples":
-        if isinstance(source, Oracle):
-            label, note = np.mean([known["relevance"] for known in source.truth.parameters], axis=0), ""
+
+class LabelRanker(Ranker):
+    """Fits a model of the features to an estimator's labels."""
+
+    reads_features: ClassVar[bool] = True
+
+    estimator: LabelSource = Naive()
+    """The source of labels: any estimator of attractiveness or relevance, or `oracle` for the skyline."""
+    over: Literal["shown", "candidates"] = "shown"
+    """`shown` counts each labelled pair once for each impression. `candidates` counts each labelled pair once for
+    each session on its query, whether or not it was shown, as the counterfactual papers do."""
+
+    def check(self, catalog: Catalog) -> None:
+        features_of(catalog, self)
+        if isinstance(self.estimator, Estimator):
+            check_rankable(self.estimator)
+
+    def examples(self, log: ClickLog, catalog: Catalog) -> Examples:
+        if isinstance(self.estimator, Oracle):
+            label, note = np.mean([known["relevance"] for known in self.estimator.truth.parameters], axis=0), ""
         else:
-            assert isinstance(source, Estimator)
+            assert isinstance(self.estimator, Estimator)
             require_clicks(log)
-            estimate = relevance_estimate(source, log, catalog)
+            estimate = relevance_estimate(self.estimator, log, catalog)
             label, note = estimate.values, estimate.note
         cells = log.counts
-        if over == "shown":
+        if self.over == "shown":
             weight = log.by_pair(cells.impressions, catalog.pairs)
         else:
             on_top = cells.impressions * ((cells.rank == 1) & (cells.page_number == 1))
@@ -63,23 +78,3 @@ class Examples:
         if not len(pair) or label.min() == label.max():
             raise UnsupportedError("no two pairs have different labels")
         return Examples(pair, label, weight[pair] / weight[pair].mean(), note)
-
-
-class LabelRanker(Ranker):
-    """Fits a model of the features to an estimator's labels."""
-
-    reads_features: ClassVar[bool] = True
-
-    estimator: LabelSource = Naive()
-    """The source of labels: any estimator of attractiveness or relevance, or `oracle` for the skyline."""
-    over: Over = "shown"
-    """`shown` counts each labelled pair once for each impression. `candidates` counts each labelled pair once for
-    each session on its query, whether or not it was shown, as the counterfactual papers do."""
-
-    def check(self, catalog: Catalog) -> None:
-        features_of(catalog, self)
-        if isinstance(self.estimator, Estimator):
-            check_rankable(self.estimator)
-
-    def examples(self, log: ClickLog, catalog: Catalog) -> Examples:
-        return Examples.of(self.estimator, self.over, log, catalog)

@@ -27,7 +27,18 @@ def bundled() -> dict[str, Path]:
 def load_scenario(source: Source, overrides: Overrides = ()) -> Scenario:
     """A checked scenario from a file, a bundled name, a mapping or another scenario.
 
-    ``overrides`` maps dotted keys to values, or lists ``KEY=VALUE`` with the value in YAML.
+    Data files are not read yet; ``check`` does that too.
+
+    Args:
+        source: The path of a YAML file, the name of a bundled scenario, a mapping of keys, or a Scenario.
+        overrides: Dotted keys with the values to set, or a list of ``KEY=VALUE`` with the value in YAML.
+
+    Raises:
+        InputError: With the place, the cause and the way out.
+
+    Example:
+        >>> simclick.load_scenario("feedback-loop", {"arms.debiased.policy.share": "5%"}).arms["debiased"].policy.share
+        0.05
     """
     if isinstance(source, str | Path):
         path = _find(source)

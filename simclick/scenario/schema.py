@@ -12,12 +12,12 @@ from simclick.core.settings import (
     Location,
     NonNegative,
     Surroundings,
+    check_names,
     fault,
     format_duration,
     walk,
 )
 from simclick.engine.setup import Arm, Setup
-from simclick.errors import suggest
 from simclick.estimators.ips import InversePropensity
 from simclick.estimators.oracle import uses_oracle
 from simclick.plugins import Plugin
@@ -94,10 +94,6 @@ class Scenario(Setup):
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
-        def check(location: Location, name: str, known: Any, what: str) -> None:
-            if name not in known:
-                raise fault(location, f'unknown {what} "{name}"; {suggest(name, known)}')
-
         labels = [estimator.label for estimator in self.estimators]
         for index, label in enumerate(labels):
             if label in labels[:index]:
@@ -105,13 +101,10 @@ class Scenario(Setup):
         segments = [surface.name for surface in self.surfaces]
         for location, part in walk(self):
             if isinstance(part, Policy) and isinstance(part.share, dict):
-                for name in part.share:
-                    check((*location, "share", name), name, segments, "segment")
+                check_names((*location, "share"), part.share, segments, "segment")
         for index, event in enumerate(self.timeline):
-            for name in event.reached_segments or ():
-                check(("timeline", index, "segments"), name, segments, "segment")
-            for name in event.arms or ():
-                check(("timeline", index, "arms"), name, self.all_arms, "arm")
+            check_names(("timeline", index, "segments"), event.reached_segments, segments, "segment")
+            check_names(("timeline", index, "arms"), event.arms, self.all_arms, "arm")
         return self
 
     @model_validator(mode="after")
@@ -119,9 +112,7 @@ class Scenario(Setup):
         if self.evaluate is None:
             return self
         single = [name for name, arm in self.arms.items() if not arm.split]
-        for name in self.evaluate.arms or ():
-            if name not in self.arms:
-                raise fault(("evaluate", "arms"), f'unknown arm "{name}"; {suggest(name, self.arms)}')
+        check_names(("evaluate", "arms"), self.evaluate.arms, self.arms, "arm")
         if not single or not set(self.evaluate.arms or ()) <= set(single):
             raise fault(("evaluate", "arms"), 'an arm with a "split" has no one live ranker to judge against')
         if (latest := max(self.evaluate.cycles or [1])) > self.loop.cycles:
@@ -131,7 +122,7 @@ class Scenario(Setup):
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         for index, event in enumerate(self.timeline):
-            if event.at.total_seconds() >= self.loop.cycles * self.loop.retrain_every.total_seconds():
+            if event.at / self.loop.retrain_every >= self.loop.cycles:
                 raise fault(("timeline", index, "at"), f"the run ends at {format_duration(self.loop.horizon)}")
         incumbent = self.world.incumbent
         if incumbent is not None and (incumbent.reads_clicks or uses_oracle(incumbent)):

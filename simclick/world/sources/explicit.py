@@ -7,8 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from simclick.core.randomness import RandomKey
-from simclick.core.settings import Abbreviated, IdleKeys, NonNegative, Probability, Surroundings, fault
-from simclick.errors import suggest
+from simclick.core.settings import Abbreviated, IdleKeys, NonNegative, Probability, Surroundings, check_names
 from simclick.plugins import register
 from simclick.world.sources.base import UNNOTICED, UNSATISFIED, Draft, WorldSource
 
@@ -46,9 +45,7 @@ class Explicit(WorldSource):
 
     @model_validator(mode="after")
     def _known_queries(self) -> Self:
-        for query in self.traffic:
-            if query not in self.queries:
-                raise fault(("traffic", query), f'unknown query "{query}"; {suggest(query, self.queries)}')
+        check_names(("traffic",), self.traffic, self.queries, "query")
         return self
 
     def idle_keys(self, around: Surroundings) -> IdleKeys:
