@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Bools, Ints, distinct, frozen, spans
+from simclick.core.arrays import Bools, Ints, frozen, spans
 from simclick.engine.clock import END_OF_TIME
 from simclick.engine.page_views import PageViews
 from simclick.engine.run import Run
-from simclick.engine.setup import Arm, Loop
+from simclick.engine.setup import Loop
 from simclick.engine.simulation import Simulation
 from simclick.errors import InputError
 from simclick.feedback import Feedback, Requests
@@ -26,7 +26,7 @@ from simclick.scoring.metrics.selection import for_run
 from simclick.world.audience import microseconds
 
 MOST_SLOTS = 20_000_000
-"""The most requests times slots in one step: about 2 GB at worst."""
+"""The most requests times slots in one step: 1 GB or more."""
 _BLOCK = 4096
 """Sessions are drawn, and their pages logged, at least this many at a time, since NumPy is slow one at a time."""
 _SHORTEST_PERIOD, _PERIOD_SHARE = 200, 1 / 32
@@ -44,6 +44,8 @@ class Environment:
     Args:
         scenario: A path, a bundled name, a mapping or a Scenario.
         replicate: Which replicate's world and users, from 1.
+        policy: As in an arm, such as ``{"type": "swap", "share": 0.05}``. It reorders that share of your pages, and
+            marks them in the log for the estimators that need randomised pages.
         overrides: Dotted keys with the values to set.
         plugins: Python files to load first.
 
@@ -71,10 +73,18 @@ class Environment:
     """The first of the sessions that were drawn ahead."""
 
     def __init__(
-        self, scenario: Source, replicate: int = 1, *, overrides: Overrides = (), plugins: Iterable[Path | str] = ()
+        self,
+        scenario: Source,
+        replicate: int = 1,
+        *,
+        policy: object = "greedy",
+        overrides: Overrides = (),
+        plugins: Iterable[Path | str] = (),
     ) -> None:
         load_plugins(plugins)
         self.scenario = load_scenario(scenario, overrides)
+        own = {"segments": {name: {} for name in self.scenario.segments}, "arms": {"own": {"policy": policy}}}
+        self._arm = load_scenario(own).arms["own"]
         self.slots = max(surface.page.size for surface in self.scenario.surfaces)
         """The size of the largest page."""
         self._run: Run | None = None
@@ -90,7 +100,7 @@ class Environment:
         )
         key, last = setup.world_key(replicate), self._run
         world = last.world if last and setup.world_key(last.replicate) == key else setup.world.build(key)
-        self._run = Run(setup, world, "", Arm(), replicate, reference=True)
+        self._run = Run(setup, world, "", self._arm, replicate, reference=True)
         self._run.check()
         self._simulation = Simulation(self._run, keep_pages=True)
         self._metrics: list[Metric] = for_run(setup.metrics)
@@ -108,7 +118,7 @@ class Environment:
 
     @property
     def log(self) -> ClickLog:
-        """Every page shown so far, for any estimator or ranker. Like a real log, it does not say how they were made."""
+        """Every page so far, for any estimator or ranker. Like a real log, it does not say how they were ranked."""
         self._write_log()
         return replace(self._simulation.log_builder.so_far(self._now * MICROSECOND), servings=())
 
@@ -156,7 +166,7 @@ class Environment:
         pages = self._checked(requests, pairs)
         self._waiting, start = None, self._asked - len(requests) - self._first
         arrival = self._ahead.arrival[start : start + len(requests)]
-        marks, done = np.zeros((3, self.slots, len(requests)), bool), 0
+        marks, done = np.zeros((3, self.slots, len(requests)), bool), 0  # Clicks, satisfied clicks and examinations.
         while done < len(requests):  # In one piece, unless an event or a cycle's end falls among them.
             self._reach(int(arrival[done]))
             part = slice(done, done := int(arrival.searchsorted(self._next_stop)))
@@ -218,16 +228,19 @@ class Environment:
         return pages
 
     def _browse(self, start: int, pages: Ints, marks: Bools) -> None:
-        """Fill [3, slots, requests] ``marks`` for sessions of the block from ``start``, and cut ``pages`` to size."""
-        conditions, here = self._simulation.server.conditions, slice(start, start + len(pages))
+        """Serve the sessions drawn ahead from ``start``: make ``pages`` what they see, and fill in their ``marks``."""
+        here = slice(start, start + len(pages))
+        self._unlogged.append((start, pages.T.copy(), marks[0], marks[2]))
         user, uniform = self._ahead.user[here], self._uniform[:, here]
-        for segment, surface in enumerate(conditions.surfaces):
-            if len(rows := (self._ahead.segment[here] == segment).nonzero()[0]):
-                size = surface.page.size
+        for deployment in self._simulation.server.live:
+            if len(rows := (self._ahead.segment[here] == deployment.segment).nonzero()[0]):
+                size = deployment.layout.page_size
                 pages[rows, size:] = -1
-                law = surface.law(conditions.world, pages[rows, :size], user[rows])
+                if deployment.policy.share:
+                    served = deployment.serve_given(self._ahead.take(start + rows), 0, pages[rows, :size])
+                    pages[rows, :size] = served.tables[0].pair[served.row]
+                law = deployment.surface.law(deployment.world, pages[rows, :size], user[rows])
                 marks[:, :size, rows] = law.sample(uniform[:size, rows], np.arange(len(rows)))
-        self._unlogged.append((start, pages.T, marks[0], marks[2]))
 
     def _draw_ahead(self, count: int) -> None:
         self._write_log()
@@ -261,10 +274,9 @@ class Environment:
         for deployment in server.live:
             if len(rows := np.flatnonzero(sessions.segment == deployment.segment)):
                 who, size = sessions.take(rows), deployment.layout.page_size
-                example, row = distinct([*pairs[:size, rows], who.user])
-                table = deployment.given_pages(pairs[:size, rows[example]].T, who.user[example])
-                marks = click[:size, rows], seen[:size, rows]
-                self._simulation.record([PageViews(table, server.cycle, who, row, *marks, who.arrival, who.arrival)])
+                served = deployment.serve_given(who, server.cycle, pairs[:size, rows].T)
+                what = served.row, click[:size, rows], seen[:size, rows], who.arrival, who.arrival
+                self._simulation.record([PageViews(served.tables[0], server.cycle, who, *what)])
 
 
 def _form(array: np.ndarray) -> str:

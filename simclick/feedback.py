@@ -42,7 +42,7 @@ class Feedback:
 
     requests: Requests
     pairs: Ints
-    """What was shown: -1 where a page is short, or its segment's pages are."""
+    """What was shown, after any policy: -1 where a page is short, or its segment's pages are."""
     click: Bools
     satisfied: Bools
     """Clicks that met the user's need, as a purchase or a long dwell would show."""

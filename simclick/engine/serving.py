@@ -104,7 +104,18 @@ class Deployment:
     def serve(self, sessions: Sessions, cycle: int) -> ServedSessions:
         example, row = distinct([sessions.query, sessions.user] if self.world.tastes else [sessions.query])
         user = sessions.user[example]
-        lists = self.lists(sessions.query[example], user)
+        return self._served(sessions, cycle, row, user, self.lists(sessions.query[example], user))
+
+    def serve_given(self, sessions: Sessions, cycle: int, pair: Ints) -> ServedSessions:
+        """The same, with the caller's [sessions, slots] first pages in place of the ranker's lists."""
+        example, row = distinct([*pair.T, sessions.user])
+        pages, slots = pair[example], pair.shape[1]
+        start, score = np.arange(len(pages)) * slots, -np.tile(np.arange(float(slots)), len(pages))
+        lists = Lists(pages.ravel(), score, None, start, (pages >= 0).sum(axis=1))
+        return self._served(sessions, cycle, row, sessions.user[example], lists)
+
+    def _served(self, sessions: Sessions, cycle: int, row: Ints, user: Ints, lists: Lists) -> ServedSessions:
+        """Let the policy act. ``row`` is each session's list, and ``user`` each list's user."""
         plain = np.arange(len(lists))
         positions = np.broadcast_to(np.arange(self.layout.depth), (len(lists), self.layout.depth))
         if share := self.policy.share_in(self.surface.name):
@@ -116,12 +127,6 @@ class Deployment:
         pages = min(self.surface.page.pages, max(1, -(-int(lists.length.max()) // self.layout.page_size)))
         tables = [self._table(number, lists, user, plain, positions) for number in range(1, pages + 1)]
         return ServedSessions(sessions, row, tables, cycle)
-
-    def given_pages(self, pair: Ints, user: Ints) -> PageTable:
-        """First pages that the caller chose, as [pages, slots] pairs, in place of the ranker and the policy."""
-        row, slot = np.arange(len(pair)), np.arange(pair.shape[1])
-        lists = Lists(pair.ravel(), np.zeros(pair.size), None, row * len(slot), (pair >= 0).sum(axis=1))
-        return self._table(1, lists, user, row, np.broadcast_to(slot, pair.shape))
 
     def _table(self, number: int, lists: Lists, user: Ints, plain: Ints, positions: Ints) -> PageTable:
         page = self.surface.page

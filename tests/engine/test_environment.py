@@ -56,12 +56,14 @@ def test_the_callers_order_is_what_users_meet():
     assert feedback.satisfied[:, 0].mean() == approx(0.2 * 0.9, abs=4 * (0.18 * 0.82 / 100_000) ** 0.5)
 
 
+@pytest.mark.parametrize("policy", ["greedy", {"type": "swap", "share": {"desk": 0.3}}])
 @pytest.mark.parametrize("steps", [[600], [1] * 100 + [7, 393, 100]])
-def test_the_same_pages_give_a_runs_log_and_metrics_however_they_are_stepped(steps, monkeypatch):
+def test_the_same_pages_give_a_runs_log_and_metrics_however_they_are_stepped(steps, policy, monkeypatch):
     monkeypatch.setattr(simclick.Environment.__module__ + "._BLOCK", 64)
-    run, env = simulate(cycles=2, replicate=2, **LIFELIKE), simclick.Environment(LIFELIKE, replicate=2)
+    run = simulate(cycles=2, replicate=2, policy=policy, **LIFELIKE)
+    env = simclick.Environment(LIFELIKE, replicate=2, policy=policy)
     clicks = sum(step(env, count).click.sum() for count in steps)
-    for column in ("version", "segment", "user", "pair", "click", "seen", "weight"):
+    for column in ("version", "segment", "user", "intervention", "original_rank", "pair", "click", "seen", "weight"):
         assert np.array_equal(getattr(env.log.pages, column), getattr(run.log.pages, column))
     measured, cycles = env.measure(env.catalog.incumbent), run.tables["cycles"]
     assert measured["clicks"] == clicks == cycles["clicks"].sum()
@@ -129,6 +131,15 @@ def test_an_estimator_recovers_the_curve_from_the_callers_own_shuffles():
     (curve,) = registered("estimator")["all_pairs"]().run(env.log, env.catalog)
     assert (np.abs(curve.values - [1, 1 / 2, 1 / 3]) <= curve.high - curve.low).all()
     assert curve.high[2] - curve.low[2] < 0.05
+
+
+def test_a_policy_randomises_the_callers_pages_for_the_estimators_that_need_marks():
+    env = simclick.Environment({"world": ABC, "page": {"size": 3}}, policy={"type": "swap", "share": 0.5})
+    feedback = step(env, 30_000)
+    moved = (feedback.pairs != env.catalog.incumbent_order).any(axis=1)
+    assert moved.mean() == approx(1 / 3, abs=4 * (2 / 9 / 30_000) ** 0.5)
+    (curve,) = registered("estimator")["swap"]().run(env.log, env.catalog)
+    assert (np.abs(curve.values - [1, 1 / 2, 1 / 3]) <= curve.high - curve.low).all()
 
 
 def test_the_log_shows_that_the_caller_learned_from_it():
