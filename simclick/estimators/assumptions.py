@@ -35,7 +35,7 @@ def rejects_lines(log: ClickLog, catalog: Catalog, lines: Sequence[tuple[Floats,
         weights = ratio(1, [slope[segment] for slope, _ in lines], empty=0)
         offsets = np.array([np.zeros(log.slots) if offset is None else offset[segment] for _, offset in lines])
         values = np.hstack([weights, weights * offsets]) @ (trend @ equations.matrix)
-        noise = trend @ equations.noise(weights[0]) @ trend
+        noise = equations.variance(trend, weights[0])
         scores.append((values[0], noise + (((values - values[0]) / step) ** 2).sum()))
     return _rejected(scores)
 
@@ -52,15 +52,22 @@ def _against_pbm(equations: LineEquations) -> tuple[float, float]:
     slots, solution = equations.cells.places, np.nan_to_num(solution)
     trend = np.append(np.zeros(slots), np.log1p(np.arange(slots)))
     trend = trend - trend @ equations.matrix @ inverse
-    return trend @ equations.matrix @ solution, trend @ equations.noise(solution[:slots]) @ trend
+    return trend @ equations.matrix @ solution, equations.variance(trend, solution[:slots])
 
 
 def _equations(log: ClickLog, catalog: Catalog) -> dict[int, LineEquations]:
-    """By segment. Versions are pooled only where nothing else moves items, and no ranker learns from the clicks."""
-    feedback, rows = find_feedback(log, catalog), log.counts
-    if feedback.unversioned:
+    """By segment. All of a cycle's corrections share them, and the next cycle's replace them."""
+    for period in log.periods[:-1]:
+        period.summaries.pop(("line equations", log.periods[0]), None)
+    return log.remembered("line equations", lambda: _built(log, catalog))
+
+
+def _built(log: ClickLog, catalog: Catalog) -> dict[int, LineEquations]:
+    """Versions are pooled only where no page is randomised, and no ranker learns from the clicks."""
+    rows, learned = log.counts, any(serving.learned for serving in log.servings)  # A simulation spares the test.
+    if not learned and find_feedback(log, catalog).unversioned:
         return {}
-    if feedback.found or rows.intervention.any():
+    if learned or rows.intervention.any() or find_feedback(log, catalog).found:
         try:
             rows = moves_within_versions(log)
         except UnsupportedError:

@@ -18,6 +18,7 @@ class RankClickRate(Estimator):
     """Click rate at each rank over that at rank 1. Too steep whenever better items are ranked higher."""
 
     type: Literal["rank_ctr"] = "rank_ctr"
+    assumes: ClassVar[str] = "nothing, but it is click rate and not examination: better items are ranked higher"
     debiases: ClassVar[bool] = False
     estimands: ClassVar[tuple[str, ...]] = ("examination",)
 
@@ -31,6 +32,7 @@ class Naive(Estimator):
     """Clicks over impressions for each pair, as if every rank were examined."""
 
     type: Literal["naive"] = "naive"
+    assumes: ClassVar[str] = "nothing, but it is click rate and not debiased"
     debiases: ClassVar[bool] = False
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> Estimate:

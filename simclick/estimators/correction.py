@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,6 +22,8 @@ Weigh = Callable[[Bias], Weighted]
 
 class Correction(Estimator):
     """Estimates attractiveness from clicks and a model of their bias."""
+
+    assumes: ClassVar[str] = "users follow its model of the bias, with the parameters that `using` gives"
 
     using: Using | None = None
     """The source of the bias parameters: an estimator, an assumed behaviour or `oracle`. By default, the best

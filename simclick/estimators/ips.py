@@ -37,6 +37,16 @@ class InversePropensity(RankCorrection):
     """The mean of click / theta_k over a pair's impressions. Unbiased under PBM, given the right curve.
 
     Joachims, Swaminathan and Schnabel 2017.
+
+    Example:
+        >>> from simclick.estimators.ips import InversePropensity
+        >>> from simclick.log import Counts
+        >>> zeros = np.zeros(2, int)
+        >>> catalog = simclick.Catalog(("q",), ("A", "B"), zeros, np.arange(2), zeros, zeros == 0)
+        >>> log = simclick.ClickLog.of(Counts.of(pair=[0, 1], rank=[1, 2], impressions=1000, clicks=[300, 200]))
+        >>> (estimate,) = InversePropensity(using={"type": "pbm", "examination": [1, 0.5]}).run(log, catalog)
+        >>> estimate.values.tolist()
+        [0.3, 0.4]
     """
 
     type: Literal["ips"] = "ips"

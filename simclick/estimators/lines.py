@@ -49,25 +49,20 @@ class LineEquations:
                 values, products = mean * values, mean * products * own
                 alone = (instrument - cells.by_pair(taken)[cells.pair] / weight) * values - products
                 crossed = cells.crossed((taken - instrument * mean * views) / weight, values)
-                blocks.append(np.diag(cells.by_place(alone)) + crossed + cells.crossed(mean * views / weight, products))
+                crossed += cells.crossed(mean * views / weight, products) if own else 0
+                blocks.append(np.diag(cells.by_place(alone)) + crossed)
             return np.hstack(blocks)
 
         return LineEquations(np.vstack([rows(1.0, False), rows(guess, counted)]), cells, rate, guess)
 
-    def noise(self, weights: Floats) -> Floats:
-        """[2 slots, 2 slots] The covariance of the equations, if these are the true [slots] weights."""
+    def variance(self, along: Floats, weights: Floats) -> float:
+        """That of a [2 slots] combination of the equations, if these are the true [slots] weights."""
         cells, mean = self.cells, self.rate[self.cells.place]
-        share = mean * cells.impressions / cells.by_pair(mean * cells.impressions)[cells.pair]
+        effect, counted = along[cells.place] + self.guess * along[cells.places + cells.place], mean * cells.impressions
+        effect -= ratio(cells.by_pair(counted * effect), cells.by_pair(counted))[cells.pair]
         # c (1 - p) is unbiased for a cell's variance if p comes from its other views. One typical view joins them.
         others = (np.maximum(cells.clicks - 1, 0) + mean) / np.maximum(cells.impressions, 1)
-        variance = (mean * weights[cells.place]) ** 2 * cells.clicks * np.maximum(1 - others, 0)
-
-        def block(scaled: Floats) -> Floats:
-            mixed = cells.crossed(share, scaled - share * cells.by_pair(scaled)[cells.pair] / 2)
-            return np.asarray(np.diag(cells.by_place(scaled)) - mixed - mixed.T)
-
-        plain, between, guessed = (block(variance * self.guess**power) for power in range(3))
-        return np.block([[plain, between], [between, guessed]])
+        return float((effect * mean * weights[cells.place]) ** 2 @ (cells.clicks * np.maximum(1 - others, 0)))
 
     def solved(self, shapes: Floats) -> tuple[Floats, Floats]:
         """[2 slots] The weights and shifts, with 1 and 0 at rank 1, and the inverse of their equations.

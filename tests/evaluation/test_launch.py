@@ -22,7 +22,7 @@ from tests.text_layout import text_faults
 SMALL = {"type": "synthetic", "queries": 8, "items": 40, "candidates": 5}
 WORST_FIRST = {"type": "explicit", "queries": {"q": {"C": 0.3, "B": 0.4, "A": 0.5}}}
 EVERY = [
-    *("naive_ndcg", "weighted_dcg", "item_position_ips", "rips", "cascade_dr", "pseudo_inverse"),
+    *("naive_ndcg", "weighted_dcg", "item_position_ips", "prefix_ips", "rips", "cascade_dr", "pseudo_inverse"),
     *("ab_test", "team_draft", "balanced"),
 ]
 PBM = {"behaviour": BEHAVIOURS["pbm"], "page": {"size": 3}}
@@ -132,9 +132,9 @@ def test_the_jackknife_for_an_estimator_without_a_variance_agrees_with_the_formu
     assert ratio == approx(1, abs=3 * np.sqrt(2 / 72))  # Chi-squared with 8 x 9 degrees of freedom.
 
 
-def test_rips_on_long_pages_reports_its_collapse_and_gives_no_confident_verdict():
+def test_prefix_ips_on_long_pages_reports_its_collapse_and_gives_no_confident_verdict():
     world = {"type": "synthetic", "queries": 5, "candidates": 10}
-    (row,) = verdicts(world=world, ranker="oracle", policy=SHUFFLE, evaluate="rips").values()
+    (row,) = verdicts(world=world, ranker="oracle", policy=SHUFFLE, evaluate="prefix_ips").values()
     assert row["ess"] == approx(10_000 * 0.5 / 3_628_800)
     assert (row["verdict"], row["low"]) == ("undecided", None) and "at rank 3" in row["note"]
 

@@ -100,7 +100,12 @@ GOLDEN = {  # Clicks per page for (C, A, B): the truth, item-position IPS, pseud
 def test_each_off_policy_estimator_has_its_enumerated_mean(behaviour, self_normalised):
     logged = Fixture(behaviour, SHUFFLE).logged(uniform("ABC"), "CAB")
     truth, item_position, pseudo_inverse = GOLDEN[behaviour]
-    wanted = {"rips": truth, "cascade_dr": truth, "item_position_ips": item_position, "pseudo_inverse": pseudo_inverse}
+    wanted = {
+        "prefix_ips": truth,
+        "cascade_dr": truth,
+        "item_position_ips": item_position,
+        "pseudo_inverse": pseudo_inverse,
+    }
     found = {name: value({"type": name, "self_normalised": self_normalised}, logged) for name in wanted}
     assert found == approx(wanted, abs=1e-9)
 
@@ -108,11 +113,11 @@ def test_each_off_policy_estimator_has_its_enumerated_mean(behaviour, self_norma
 def test_pseudo_inverse_is_biased_under_dcm_once_there_are_four_items():
     users = {"type": "dcm", "continue_after_click": [0.6, 0.4, 0.2, 0.1]}
     logged = Fixture(users, SHUFFLE, ABCD, size=4).logged(uniform("ABCD"), "CABD")
-    assert value("rips", logged) == approx(1.347424)
+    assert value("prefix_ips", logged) == approx(1.347424)
     assert value("pseudo_inverse", logged) == approx(1.341424)
 
 
-@pytest.mark.parametrize("name", ["item_position_ips", "rips", "cascade_dr", "pseudo_inverse"])
+@pytest.mark.parametrize("name", ["item_position_ips", "prefix_ips", "rips", "cascade_dr", "pseudo_inverse"])
 def test_an_item_from_below_the_page_is_valued_under_a_partly_random_logger(name):
     chances = {page: 0.3 * chance for page, chance in uniform("ABCD", 3).items()}
     chances["A", "B", "C"] += 0.7
@@ -121,7 +126,7 @@ def test_an_item_from_below_the_page_is_valued_under_a_partly_random_logger(name
     assert (verdict.live, verdict.live + verdict.difference) == approx((1.1, 0.6 + 0.4 + 0.125))
 
 
-@pytest.mark.parametrize("name", ["item_position_ips", "rips", "cascade_dr", "pseudo_inverse"])
+@pytest.mark.parametrize("name", ["item_position_ips", "prefix_ips", "rips", "cascade_dr", "pseudo_inverse"])
 def test_swaps_support_a_candidate_that_is_one_swap_away_and_no_other(name):
     fixture = Fixture("pbm", {"type": "swap", "share": 0.3})
     chances = {"ABC": 0.8, "BAC": 0.1, "CBA": 0.1}
@@ -130,7 +135,7 @@ def test_swaps_support_a_candidate_that_is_one_swap_away_and_no_other(name):
         value(name, fixture.logged(chances, "ACB"))
 
 
-@pytest.mark.parametrize("name", ["item_position_ips", "rips", "cascade_dr", "pseudo_inverse"])
+@pytest.mark.parametrize("name", ["item_position_ips", "prefix_ips", "rips", "cascade_dr", "pseudo_inverse"])
 def test_a_deterministic_logger_is_named_as_the_cause(name):
     with pytest.raises(UnsupportedError, match="needs a stochastic logger"):
         value(name, Fixture("pbm", "greedy").logged({"ABC": 1}, "CAB"))
@@ -139,13 +144,13 @@ def test_a_deterministic_logger_is_named_as_the_cause(name):
 def test_effective_sample_sizes_under_a_uniform_logger_have_closed_forms():
     logged = Fixture("pbm", SHUFFLE).logged(uniform("ABC"), "CAB")
     # The weight's mean square is m for an item at a rank, m! for a page, and (m - 1)^2 + 1 for pseudo-inverse.
-    sizes = [method(name).judge(logged).ess for name in ("item_position_ips", "rips", "pseudo_inverse")]
+    sizes = [method(name).judge(logged).ess for name in ("item_position_ips", "prefix_ips", "pseudo_inverse")]
     assert sizes == approx([1e6 / 3, 1e6 / 6, 1e6 / 5])
 
 
-def test_the_control_in_cascade_dr_narrows_the_interval_of_rips():
+def test_the_control_in_cascade_dr_narrows_the_interval_of_prefix_ips():
     logged = Fixture("dcm", SHUFFLE).logged(uniform("ABC"), "CAB")
-    assert method("cascade_dr").judge(logged).margin < 0.8 * method("rips").judge(logged).margin
+    assert method("cascade_dr").judge(logged).margin < 0.8 * method("prefix_ips").judge(logged).margin
 
 
 @pytest.mark.parametrize(
@@ -178,3 +183,28 @@ def test_naive_ndcg_under_cascade_is_the_mean_discount_of_the_one_click():
 )
 def test_the_true_chance_of_success_has_its_closed_form(behaviour, chance):
     assert success(Fixture(behaviour, "greedy").law("ABC"))[0] == approx(chance)
+
+
+def test_rips_normalises_its_weights_at_every_rank():
+    chances = {**uniform("ABC"), ("C", "A", "B"): 0.5}  # By luck, the candidate's page came up three times too often.
+    logged = Fixture("dcm", SHUFFLE).logged(chances, "CAB")
+    assert value("rips", logged) == approx(GOLDEN["dcm"][0])
+    assert value("prefix_ips", logged) > 1.5 * GOLDEN["dcm"][0]
+
+
+def test_rips_is_biased_by_stopping_where_its_effective_sample_size_rises():
+    chances = {page: 0.3 * chance + 0.7 * (page == tuple("ABC")) for page, chance in uniform("ABCD", 3).items()}
+    logged = Fixture("pbm", {"type": "epsilon_greedy", "share": 0.3}, ABCD).logged(chances, "DAB")
+    verdict = method({"type": "rips", "stop_if_ess_rises": True}).judge(logged)
+    assert verdict.live > 1.1 + 0.01 and verdict.margin is None
+
+
+def test_rips_stops_looking_back_where_too_few_effective_pages_would_remain():
+    logged = Fixture("pbm", SHUFFLE).logged(uniform("ABC"), "CAB")
+    # Ranks 1 to 3 alone match on 1/3, 1/2 and all of the pages; with the rank above, on 1/6 and 1/2.
+    verdict = method({"type": "rips", "ess_threshold": 0.25}).judge(logged)
+    # So rank 2 has the best of what is left: A after C, else C. Rank 3 has B on C A B and A C B, and A on B C A.
+    second, third = (0.8 + 2 * 0.2) / 3, (2 * 0.5 + 0.8) / 3
+    assert verdict.live + verdict.difference == approx(0.2 + 0.5 * second + 0.25 * third)
+    assert verdict.ess == approx(1e6 / 3)
+    assert verdict.margin is None and "from rank 2" in verdict.note

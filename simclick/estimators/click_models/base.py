@@ -21,6 +21,7 @@ import numpy as np
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Bools, Floats, Ints, ratio, sum_by
+from simclick.core.settings import IdleKeys, Surroundings
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, require_clicks
 from simclick.estimators.click_models.optimise import Convergence
@@ -137,6 +138,11 @@ class ClickModel(Estimator):
 
     held_out: bool = True
     """Also fit on four fifths of the log, and report the log-likelihood and perplexity of the rest."""
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if around.nested:
+            yield "held_out", "only a scored estimator reports its held-out fit"
 
     @abstractmethod
     def fit(self, log: ClickLog, catalog: Catalog) -> Fit:

@@ -136,7 +136,7 @@ def _lines(cells: Cells) -> tuple[Floats, Floats, Floats, bool]:
     def fitted(shapes: Floats) -> tuple[Floats, Floats, Floats]:
         solution, inverse = equations.solved(shapes)
         weight, shift = solution.reshape(2, -1)
-        variance = np.diag(inverse @ equations.noise(np.nan_to_num(weight)) @ inverse.T)[: cells.places].clip(0)
+        variance = [equations.variance(row, np.nan_to_num(weight)) for row in inverse[: cells.places]]
         error = ratio(np.sqrt(variance), weight) * whole(cells.clicks)  # Expected counts have no noise.
         # Where the items that were guessed better draw no more clicks, a solution is only noise.
         sound = linked & (weight > 1e-9) & (np.diag(inverse)[cells.places :] >= 0)

@@ -1,7 +1,7 @@
 """Clicks per page under each ranker, from pages that a stochastic policy logged. None needs an examination curve."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -31,8 +31,18 @@ class Served:
     positions: Ints
     """[2, visits, slots] The live ranker's and the candidate's pages, as positions in those lists."""
 
+    def chances(self, chance: Callable[[Lists, Ints], Floats]) -> Floats:
+        """[2, visits, slots] One of the logger's probabilities for both rankers' pages, which it must support."""
+        chances = np.stack([chance(self.lists, page) for page in self.positions])
+        if (chances <= 0).any():
+            raise UnsupportedError(
+                f'the "{self.logger.policy.type}" policy never shows some of what the rankers would; '
+                "epsilon_greedy and plackett_luce can show anything"
+            )
+        return chances
 
-def _served(logged: Logged) -> Iterator[Served]:
+
+def served_pages(logged: Logged) -> Iterator[Served]:
     pages = logged.pages
     example, serving = distinct([pages.version, pages.segment])
     for number, first in enumerate(example):
@@ -75,7 +85,7 @@ class OffPolicy(Offline):
 
     def judge(self, logged: Logged) -> Verdict:
         weight, square = np.ones((2, *logged.rivals.shape))
-        for served in _served(logged):
+        for served in served_pages(logged):
             where = np.s_[:, served.rows, : served.logger.layout.page_size]
             weight[where], square[where] = self.weights(served, logged)
         # The logger's probabilities give the mean square exactly. The weights that happened to be drawn would
@@ -92,14 +102,9 @@ class OffPolicy(Offline):
         return replace(verdict, margin=None, note=f"at rank {thin[0] + 1} {collapse}") if len(thin) else verdict
 
 
-def _inverse(served: Served, chance: Floats, matched: Bools) -> tuple[Floats, Floats]:
-    """Weights of 1 / chance where the logged page matches, from [2, visits, slots] chances."""
-    if (chance <= 0).any():
-        raise UnsupportedError(
-            f'the "{served.logger.policy.type}" policy never shows some of what the rankers would; '
-            "epsilon_greedy and plackett_luce can show anything"
-        )
-    inverse = (1 / chance)[:, served.visit]
+def _inverse(served: Served, chance: Callable[[Lists, Ints], Floats], matched: Bools) -> tuple[Floats, Floats]:
+    """Weights of 1 / chance where the logged page matches."""
+    inverse = (1 / served.chances(chance))[:, served.visit]
     return inverse * matched, inverse
 
 
@@ -119,30 +124,28 @@ class ItemPosition(OffPolicy):
     type: Literal["item_position_ips"] = "item_position_ips"
 
     def weights(self, served: Served, logged: Logged) -> tuple[Floats, Floats]:
-        chance = np.stack([served.logger.placement(served.lists, page) for page in served.positions])
-        return _inverse(served, chance, _matches(served, logged))
+        return _inverse(served, served.logger.placement, _matches(served, logged))
 
 
 @register
-class RewardInteraction(OffPolicy):
+class Prefix(OffPolicy):
     """Counts a click where the ranker would show the same items down to it, over the logger's chance of that.
 
-    Unbiased if nothing below a rank affects it, as under cascades (McInerney et al. 2020). Weights grow
-    quickly with rank, so it suits short pages.
+    Unbiased if nothing below a rank affects it, as under cascades. Weights grow quickly with rank, so it suits
+    short pages.
     """
 
-    type: Literal["rips"] = "rips"
+    type: Literal["prefix_ips"] = "prefix_ips"
 
     def weights(self, served: Served, logged: Logged) -> tuple[Floats, Floats]:
-        chance = np.stack([served.logger.prefix(served.lists, page) for page in served.positions])
-        return _inverse(served, chance, np.logical_and.accumulate(_matches(served, logged), axis=2))
+        return _inverse(served, served.logger.prefix, np.logical_and.accumulate(_matches(served, logged), axis=2))
 
 
 @register
-class CascadeDoublyRobust(RewardInteraction):
-    """RIPS, with a model's prediction of the clicks from each rank on as a control (Kiyohara et al. 2022).
+class CascadeDoublyRobust(Prefix):
+    """`prefix_ips`, with a prediction of the clicks from each rank on as a control (Kiyohara et al. 2022).
 
-    The sum over ranks of w_k (c_k - Q_k) + w_(k-1) Q_k. It is unbiased where RIPS is, whatever the model.
+    The sum over ranks of w_k (c_k - Q_k) + w_(k-1) Q_k. It is unbiased where `prefix_ips` is, whatever the model.
     """
 
     type: Literal["cascade_dr"] = "cascade_dr"  # type: ignore[assignment]
