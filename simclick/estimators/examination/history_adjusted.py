@@ -59,7 +59,7 @@ class HistoryAdjusted(Estimator):
         places, compact = np.unique(place[used], return_inverse=True)
         rates = ratio(sum_by(place, cells.clicks, len(clicks)), sum_by(place, cells.impressions, len(clicks)), empty=0)
         for _ in range(2):  # The past is summed with the curve: first the click rates', then the fitted one.
-            past = _past(histories, cells.impressions * rates[place])[at[used]]
+            past = _past(histories, cells.impressions * rates[place])[used]
             rates[places], covariance = _regress(past, compact, cells.impressions[used], cells.clicks[used])
         own, log_covariance = places[places < log.slots], np.zeros((log.slots, log.slots))
         contrast = np.eye(len(own), len(places)) - np.eye(1, len(places))
@@ -70,7 +70,7 @@ class HistoryAdjusted(Estimator):
 
 
 def _past(histories: Histories, exposure: Floats) -> Floats:
-    """[appearances, regressors] What earlier steps tell of a pair's attractiveness. ``exposure`` is [cells]."""
+    """[cells, regressors] What earlier steps tell of a pair's attractiveness. ``exposure`` is [cells]."""
     clicks = histories.total(histories.cells.clicks)
     expected = histories.total(exposure) * clicks.sum() / exposure.sum()
     had, due = histories.before(clicks), histories.before(expected)
@@ -86,9 +86,12 @@ def _past(histories: Histories, exposure: Floats) -> Floats:
     # Ranks that the pair's record does not explain show what else the ranker knows. So does the present rank, but
     # only as one among all that the pair has had, whereas its effect on examination never fades.
     ranker = [usual_rank, usual_record, shown]
-    news = unknown * (rank - usual_rank) / (times + 1)
     faded = [unknown * each for each in (record, query, *ranker)]
-    return np.column_stack([record, record**2, query, unknown, news, *ranker, *faded])
+    past = np.column_stack([record, record**2, query, unknown, *ranker, *faded])
+    # The cell's own rank, since a later one in the same step may already answer to its clicks.
+    at = histories.appearance
+    news = (unknown / (times + 1))[at] * (np.log(histories.cells.rank) - usual_rank[at])
+    return np.column_stack([past[at], news])
 
 
 def _regress(past: Floats, place: Ints, impressions: Floats, clicks: Floats) -> tuple[Floats, Floats]:

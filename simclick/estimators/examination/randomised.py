@@ -19,17 +19,19 @@ _SHUFFLES = ("shuffle", "epsilon_greedy")
 
 
 class SwapEstimator(Estimator):
-    """Follows the items that the policy of the same name moved, and tests PBM on the way."""
+    """Follows the items that a policy swapped, and tests PBM on the way."""
 
     estimands: ClassVar[tuple[str, ...]] = ("examination",)
     evidence: ClassVar[Evidence] = "randomised"
     assumes: ClassVar[str] = _ASSUMES
+    intervention: ClassVar[str]
+    """How the log marks the pages that it reads."""
 
     item: Moved = "demoted"
     """Which item of a swap to follow: `demoted`, `promoted` or `both`. They agree if users are PBM."""
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> Estimate:
-        swaps = Swaps.of(log, self.type)
+        swaps = Swaps.of(log, self.intervention)
         estimate = swaps.curve(self.item)
         try:
             return swaps.check_pbm(catalog).attach(estimate)
@@ -37,7 +39,7 @@ class SwapEstimator(Estimator):
             return estimate
 
     def point_estimate(self, log: ClickLog, catalog: Catalog) -> Estimate:
-        return Swaps.of(log, self.type).curve(self.item)
+        return Swaps.of(log, self.intervention).curve(self.item)
 
 
 @register
@@ -45,6 +47,7 @@ class SwapRatio(SwapEstimator):
     """The top item's click rate when swapped to rank k, over its click rate when left at rank 1."""
 
     type: Literal["swap"] = "swap"
+    intervention: ClassVar[str] = "swap"
 
 
 @register
@@ -52,6 +55,7 @@ class AdjacentSwapRatio(SwapEstimator):
     """The product, down the page, of the ratios of click rates that swaps of neighbouring ranks reveal."""
 
     type: Literal["adjacent_swap"] = "adjacent_swap"
+    intervention: ClassVar[str] = "adjacent_swap"
     item: Moved = "both"
     """Which item of a swap to follow: `demoted`, `promoted` or `both`. They agree if users are PBM."""
 
