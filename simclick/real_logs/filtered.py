@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Floats, Ints, distinct, ratio, sum_by
-from simclick.estimators.click_models.prior import Prior
+from simclick.core.arrays import Bools, Floats, Ints, distinct, ratio, sum_by
+from simclick.estimators.click_models.pbm import PositionModel
 from simclick.formats.logs.assemble import LogData
 from simclick.log import ClickLog, Counts, Pages, Period
 
@@ -22,8 +22,6 @@ _FEWEST = 20
 _Z = 4.0
 """How many standard errors from an honest log the evidence must lie. Several sizes of window are tried."""
 _CHANCE = 1e-3
-_TOLERATED = 0.1
-"""A curve that the loss of clickless pages moves by a larger share is withheld."""
 _MOST_EXTRA_ROWS = 4
 """Without page ids, a cut is looked for up to this many rows below the last click."""
 
@@ -54,7 +52,8 @@ def find_filter(data: LogData) -> Filtering | None:
     for segment, name in enumerate(data.log.segments if len(data.log.segments) > 1 else ()):
         part = data.log.where(lambda rows: rows.segment == segment)  # noqa: B023 (it is called at once)
         if len(part.counts) and (found := _find(replace(data, log=part))):
-            return replace(found, cause=f'In the segment "{name}": {found.cause}')
+            cause = f'In the segment "{name}": {found.cause}'
+            return Filtering(found.code, cause, "Export that segment in full, or leave it out.", _EVERYTHING)
     return None
 
 
@@ -79,7 +78,7 @@ def _by_query(log: ClickLog, catalog: Catalog) -> tuple[Floats, Floats]:
     return rows, clicks
 
 
-def _deepest(marks: Floats) -> Ints:
+def _deepest(marks: Floats | Bools) -> Ints:
     """[rows] The last rank with a mark, from 1; 0 if there is none."""
     return np.asarray(((marks > 0) * np.arange(1, marks.shape[1] + 1, dtype=np.int16)).max(axis=1), int)
 
@@ -200,13 +199,12 @@ def _thinned(data: LogData, share: float) -> LogData:
     """The log with only ``share`` of its clicks too, which makes it an even sample of the impressions.
 
     Weighting up the non-clicks instead would overstate the evidence, and bias every pair that is rarely shown.
-    Clicks are taken at even steps through each rank and pair, which adds far less noise than a draw for each.
     """
     log = data.log
     cells = Counts.join([period.counts for period in log.periods])
     order = np.lexsort((cells.pair, cells.rank, cells.intervention, cells.segment))
     clicks = np.empty(len(cells))
-    clicks[order] = np.diff(np.round(share * cells.clicks[order].cumsum()), prepend=0)
+    clicks[order] = _whole_numbers(share * cells.clicks[order])
     # A page that looks whole or short does so by chance, so its length is taken from its query.
     query, deepest = data.catalog.query[cells.pair], np.zeros(len(data.catalog.queries), np.int32)
     np.maximum.at(deepest, query, cells.rank)
@@ -216,7 +214,7 @@ def _thinned(data: LogData, share: float) -> LogData:
     periods = [
         Period(each.end, cells.take((period == at) & (rows > 0)).merged()) for at, each in enumerate(log.periods)
     ]
-    return replace(data, log=replace(log.with_periods(periods), users=0), test=None, placements=None)
+    return _counts_alone(data, periods)
 
 
 def _cut(evidence: str) -> Filtering:
@@ -293,38 +291,57 @@ def _no_clickless_pages(pages: _PageShapes, data: LogData) -> Filtering | None:
         f"Pages without a click are missing: of {at_foot:,.0f} pages with no click above their foot, "
         f"{at_foot - clickless:,.0f} have one there."
     )
-    distortion = _curve_distortion(data.log.pages) if data.has_pages else np.inf
-    if distortion <= _TOLERATED:
-        advice = "Every click rate is then too high, though the curve barely moves; export the clickless pages as well."
-        return Filtering("no_clickless_pages", cause, advice, frozenset({"level", "pages"}))
-    size = f"is off by about {distortion:.0%}" if data.has_pages else "may be off"
-    advice = f"Every click rate is then too high, and a curve {size}; export the clickless pages as well."
-    return Filtering("no_clickless_pages", cause, advice, _EVERYTHING)
+    # Only pages with several clicks tell how many had none, and cascade users leave no such page.
+    if not data.has_pages or pages.weight @ (pages.clicks > 1) < _FEWEST:
+        advice = "Every click rate is then too high, and a curve too flat; export the clickless pages as well."
+        return Filtering("no_clickless_pages", cause, advice, _EVERYTHING)
+    advice = "They were put back as position-based users would have left them; export the real ones to be sure."
+    return Filtering("no_clickless_pages", cause, advice, frozenset({"level", "pages"}), _refilled(data))
 
 
-def _curve_distortion(pages: Pages) -> float:
-    """By what share the loss of clickless pages moves a position-based curve, at the rank where it moves most.
+def _refilled(data: LogData) -> LogData:
+    """The log with the clickless pages that a position-based model expects of each ranking, fitted by EM.
 
-    A poor order is dropped more often than a good one, which matters where orders differ widely in their appeal.
-    So the curve is fitted twice, once with each page weighted up by its fitted chance of any click.
+    A poor order is dropped more often than a good one, so without them an item seems to do well wherever it falls.
     """
-    randomised = pages.intervention > 0
-    pages = pages.take(randomised) if pages.weight @ randomised >= 25 * _FEWEST else pages
-    example, ranking = distinct(list(pages.pair.T))
-    pair, weight = pages.pair[example] + 1, sum_by(ranking, pages.weight, 0)  # Pair 0 is an empty slot.
-    clicks = pages.weight[:, None] * pages.click
-    by_pair, by_rank = sum_by(pages.pair.ravel() + 1, clicks.ravel(), 0), clicks.sum(axis=0)
-    curves = []
-    for restore in (False, True):
-        examination, served = np.ones(pair.shape[1]), weight
-        for _ in range(30):
-            seen = (pair > 0) * examination
-            examined = sum_by(pair.ravel(), (served[:, None] * seen).ravel(), 0)
-            if restore:
-                chance = (seen * Prior.learned(by_pair, examined).shrink(by_pair, examined)[pair]).clip(0, 1)
-                served = weight / (1 - (1 - chance).prod(axis=1)).clip(1e-4)
-                examined = sum_by(pair.ravel(), (served[:, None] * seen).ravel(), 0)
-            examination = ratio(by_rank, served @ ratio(by_pair, examined, empty=0)[pair], empty=0)
-            examination /= examination.max()
-        curves.append(ratio(examination, examination[0], empty=1))
-    return float(np.abs(ratio(*curves, empty=1) - 1)[by_rank >= _FEWEST].max(initial=0))
+    log, parts = data.log, [period.pages for period in data.log.periods if period.pages is not None]
+    pages = _clicked(log.pages)
+    rankings = pages.merged("pair")
+    kept: Floats = np.ones(len(rankings))
+    clicks = pages.counts().merged("pair", "rank")
+
+    def any_click(chance: Floats) -> Floats:
+        return np.asarray(1 - (1 - chance.clip(0, 1)).prod(axis=1)).clip(1e-3)
+
+    def gap(log_scale: float) -> float:
+        """Between the clicks that the kept pages should have and do have. Plain EM closes it very slowly."""
+        scaled = (chance * np.exp(log_scale)).clip(0, 1)
+        return abs(float(rankings.weight @ (scaled.sum(axis=1) / any_click(scaled)) - clicks.clicks.sum()))
+
+    for _ in range(6):
+        served = replace(rankings, weight=rankings.weight / kept).counts().merged("pair", "rank")
+        fit = PositionModel().fit(ClickLog.of(replace(served, clicks=clicks.clicks)), data.catalog)
+        chance = fit.click_probabilities(rankings.pair)
+        scale = np.exp(optimize.minimize_scalar(gap, bounds=(-3, 1), options={"xatol": 0.01}).x)
+        kept = any_click(chance * scale)
+
+    periods = []
+    for period, part in zip(log.periods, parts, strict=True):
+        part = _clicked(part)
+        copies = _whole_numbers(part.weight * (1 / any_click(fit.click_probabilities(part.pair) * scale) - 1))
+        clickless = replace(part, click=np.zeros_like(part.click), weight=copies).take(copies > 0)
+        periods += [Period(period.end, replace(Pages.join([part, clickless]), seen=None).counts())] * bool(len(part))
+    return _counts_alone(data, periods)
+
+
+def _clicked(pages: Pages) -> Pages:
+    return pages.take(np.flatnonzero(pages.click.any(axis=1)))
+
+
+def _whole_numbers(amounts: Floats) -> Floats:
+    """Rounded so that every running total stays right, which adds far less noise than a draw for each."""
+    return np.diff(np.round(amounts.cumsum()), prepend=0)
+
+
+def _counts_alone(data: LogData, periods: list[Period]) -> LogData:
+    return replace(data, log=replace(data.log.with_periods(periods), users=0), test=None, placements=None)

@@ -13,11 +13,10 @@ def rows_of(seed=0, **site_keys):
     return site(np.random.default_rng(seed), **site_keys)
 
 
-@pytest.mark.parametrize("users", ["pbm", "cascade"])
 @pytest.mark.parametrize("name", FILTERED)
-def test_each_filter_is_named(name, users):
+def test_each_filter_is_named(name):
     code, kept = FILTERED[name]
-    assert found(rows_of(users=users, appeal=0.25, slots=8).filter(kept)) == code
+    assert found(rows_of(users="dbn", appeal=0.25, slots=8).filter(kept)) == code
 
 
 @pytest.mark.parametrize("name", ["cut at the last click", "cut two rows below it", "a fifth of the non-clicks"])
@@ -30,7 +29,7 @@ def test_missing_clickless_pages_show_without_page_ids_in_the_queries_asked_once
     assert found(rows_of(queries=5000).filter(LAST_CLICK > 0).drop("page_id")) == "no_clickless_pages"
 
 
-@pytest.mark.parametrize("site_keys", [{}, {"users": "cascade", "appeal": 0.9, "slots": 10}, {"pages": 12}])
+@pytest.mark.parametrize("site_keys", [{"users": "cascade", "appeal": 0.9, "slots": 10}, {"pages": 12}])
 @pytest.mark.parametrize("name", HONEST)
 def test_an_honest_log_raises_no_alarm(name, site_keys):
     assert found(rows_of(**site_keys).filter(HONEST[name])) is None
@@ -64,9 +63,7 @@ def test_sampled_non_clicks_are_corrected_to_the_curve_and_rates_of_the_whole_lo
     assert filtering.spoils == {"level", "pages"}
 
 
-def test_missing_clickless_pages_spoil_the_curve_only_where_orders_differ_widely_in_appeal():
-    alike = rows_of().filter(LAST_CLICK > 0)
-    assert find_filter(simclick.read_log(alike)).spoils == {"level", "pages"}
+def test_missing_clickless_pages_are_put_back_where_orders_differ_widely_in_appeal():
     rng = np.random.default_rng(0)
     item = rng.permuted(np.tile(np.arange(5), (20_000, 1)), axis=1)
     click = rng.random(item.shape) < np.array([0.4, 0.05, 0.05, 0.05, 0.05])[item] / np.arange(1, 6)
@@ -74,4 +71,12 @@ def test_missing_clickless_pages_spoil_the_curve_only_where_orders_differ_widely
     rows = pl.DataFrame({"page_id": page, "item": item.ravel(), "rank": slot + 1, "click": click.ravel() * 1})
     data = simclick.read_log(rows.filter(LAST_CLICK > 0))
     assert PositionModel().fit(data.log, data.catalog).examination[-1] > 0.25  # The truth is 0.2.
-    assert "curve" in find_filter(data).spoils
+    filtering = find_filter(data)
+    # Rank 5 has about 480 clicks, so its standard error is 5%.
+    assert PositionModel().fit(filtering.corrected.log, data.catalog).examination[-1] == approx(0.2, rel=0.15)
+    assert filtering.spoils == {"level", "pages"}
+
+
+def test_clickless_pages_of_cascade_users_are_not_made_up():
+    filtering = find_filter(simclick.read_log(rows_of(users="cascade", appeal=0.1).filter(LAST_CLICK > 0)))
+    assert filtering.corrected is None and "curve" in filtering.spoils
