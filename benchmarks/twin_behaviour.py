@@ -9,10 +9,12 @@ import argparse
 from collections import Counter
 
 import simclick
-from simclick.engine.loop import Simulation
+from simclick.engine.loop import simulate
 from simclick.formats.logs.assemble import LogData
-from simclick.real_logs.calibrate.twin import candidates
-from simclick.real_logs.estimate.model_choice import contest
+from simclick.real_logs.calibrate.clock import Clock
+from simclick.real_logs.calibrate.rankings import Rankings
+from simclick.real_logs.calibrate.truth import cases
+from simclick.real_logs.estimate.recommendation import Recommendation
 
 BEHAVIOURS = ("pbm", "trust", "cascade", "dcm", "dbn")
 
@@ -21,10 +23,9 @@ def named(behaviour: str, seed: int, pages: int) -> str:
     arms = {"site": {"policy": {"type": "shuffle", "share": 0.1}}}
     keys = {"seed": seed, "behaviour": behaviour, "traffic": {"sessions_per_day": pages}, "loop": {"cycles": 1}}
     plan = simclick.check({**keys, "arms": arms, "estimators": []})
-    run = plan.run(plan.tasks[0])
-    log = Simulation(run, keep_pages=True).simulate().ledger.log
-    chosen = contest(LogData("simulated", log, run.world.catalog), candidates()).chosen
-    return "none" if chosen is None else chosen.behaviour
+    done = simulate(plan.run(plan.tasks[0]), keep_pages=True)
+    found = Recommendation(LogData("simulated", done.log, done.catalog))
+    return cases(found, Rankings(done.log, done.catalog, Clock.of(done.log, found.feedback)).place)[0].name
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from simclick.core.arrays import Floats, Ints, sum_by
 from simclick.core.files import atomic
 from simclick.errors import InputError
 
-_BY_PAIR = ("attractiveness", "satisfaction")
+_BY_PAIR = ("attractiveness", "spread", "satisfaction")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class TwinData:
     pages: Floats
     """[rankings] How often each was shown."""
     fits: Mapping[str, Mapping[str, Floats]]
-    """For each click model: attractiveness, and perhaps satisfaction, [pairs]."""
+    """For each case, [pairs]: attractiveness, and perhaps its standard deviation (spread) and satisfaction."""
 
     @property
     def traffic(self) -> Floats:

@@ -1,11 +1,9 @@
-"""The figures of a log of your own, and of its twin. There is no truth to draw."""
+"""The figures of a log of your own. There is no truth to draw."""
 
 from typing import ClassVar
 
 import polars as pl
 
-from simclick.real_logs.calibrate.match import MEASURES
-from simclick.real_logs.calibrate.twin import Twin
 from simclick.real_logs.estimate.model_choice import BASELINES
 from simclick.real_logs.estimate.result import Analysis
 from simclick.report import style
@@ -60,7 +58,7 @@ class LogExamination(Chart[Analysis]):
 
 
 @register
-class ModelFit(Chart[Analysis | Twin]):
+class ModelFit(Chart[Analysis]):
     """Each click model's log-likelihood on clicks that it was not fitted to. Further right is better."""
 
     name = "model-fit"
@@ -93,13 +91,6 @@ class ModelFit(Chart[Analysis | Twin]):
             f" Far off to the left: {far}." * bool(far)
         )
         canvas.title("Click models by how well they predict held-out clicks", detail)
-
-
-@register
-class TwinFit(ModelFit):
-    """Each candidate behaviour's log-likelihood on pages that it was not fitted to. Further right is better."""
-
-    reads: ClassVar[type] = Twin
 
 
 @register
@@ -142,26 +133,3 @@ class LogRelevance(Chart[Analysis]):
             f"Estimator: {preferred['estimator']}. Pairs far above the line were shown where few users look."
             + f" Thin pairs off the chart: {beyond:,}." * bool(beyond),
         )
-
-
-@register
-class TwinMatch(Chart[Twin]):
-    """The log beside its simulated twin: click rate by rank, clicks on a page, and the last clicked rank."""
-
-    name = "match"
-    reads: ClassVar[type] = Twin
-    order = 10
-
-    def table(self) -> pl.DataFrame:
-        return self.results.match
-
-    def draw(self, canvas: Canvas) -> None:
-        axes = canvas.panels(["Click rate", "Share of pages", "Share of pages"])
-        labels = ("Rank", "Clicks on the page", "Last clicked rank (0: none)")
-        for ax, measure, label in zip(axes, MEASURES, labels, strict=True):
-            rows = self.data.filter(measure=measure).drop_nulls("log")
-            style.name(ax.bar(rows["at"], rows["log"], color="#c4c7cb"), "log")
-            style.line(ax, rows["at"], rows["twin"], style.look(0), label="twin")
-            style.whole_numbers(ax, label, most=6)
-        canvas.legend()
-        canvas.title("How closely the twin matches the log", f"The twin's users follow {self.results.behaviour}.")

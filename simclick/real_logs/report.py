@@ -1,17 +1,13 @@
-"""The reports of ``simclick estimate`` and ``simclick calibrate``."""
-
-from pathlib import Path
+"""The report of ``simclick estimate``."""
 
 import polars as pl
 
 from simclick.real_logs import figures as figures  # Importing them registers them.
-from simclick.real_logs.calibrate.twin import Twin
 from simclick.real_logs.estimate.result import Analysis
 from simclick.report.canvas import FileFormat
 from simclick.report.output import Drawn, write_figures
 from simclick.report.page import Report, write_page
 from simclick.report.style import Size
-from simclick.results import folder as folders
 from simclick.results.display import PrintedTable
 
 
@@ -32,17 +28,3 @@ def report_analysis(analysis: Analysis, format: FileFormat = "png", size: Size =
     )
     write_page(analysis.folder, page)
     return drawn
-
-
-def report_twin(twin: Twin, folder: Path) -> None:
-    folders.make_room(folder, overwrite=True, kind="twin")
-    folders.write_manifest(folder, {"kind": "twin", "files": []})
-    page = Report(
-        twin.title,
-        findings=[*twin.findings, *twin.warnings],
-        figures=write_figures(twin, folder),
-        tables=twin.overview(),
-        notes=twin.notes,
-        scenarios={twin.scenario.name: twin.scenario.read_text(encoding="utf-8")},
-    )
-    write_page(folder, page)

@@ -1,30 +1,97 @@
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 from pytest import approx
 
 import simclick
+from benchmarks import sites
 from simclick import InputError
-from simclick.engine.loop import Simulation
-from simclick.formats.logs.assemble import LogData
+from simclick.engine.loop import simulate
 from simclick.policies.replay import completed
-from simclick.real_logs.calibrate import match
-from simclick.real_logs.calibrate.twin import candidates
-from simclick.real_logs.estimate.model_choice import contest
-from tests.helpers import simulate
+from simclick.real_logs.calibrate.comparison import Error, compare, verdict
 
 
-@pytest.fixture(autouse=True)
-def short_simulation(monkeypatch):
-    monkeypatch.setattr(match, "RESULTS", 300_000)
+@pytest.fixture
+def twin_of(tmp_path):
+    """Plants a site, writes its log as a plain CSV, and gives the twin with its scenario's keys."""
+
+    def make(**keys):
+        sites.simulate(sites.Site(**keys), seed=0).rows.write_csv(tmp_path / "log.csv")
+        twin = simclick.calibrate(tmp_path / "log.csv", tmp_path / "t.yaml", figures=False)
+        return twin, yaml.safe_load(twin.scenario.read_text())
+
+    return make
 
 
-@pytest.mark.parametrize("behaviour", ["pbm", "trust", "cascade", "dcm", "dbn"])
-def test_the_generating_behaviour_is_named(behaviour):
-    keys = {"world": {"queries": 3, "candidates": 5}, "page": {"size": 5}, "behaviour": behaviour}
-    done = simulate(400_000, policy={"type": "shuffle", "share": 0.3}, **keys)
-    data = LogData("simulated", done.ledger.log, done.run.world.catalog)
-    assert contest(data, candidates()).chosen.behaviour == behaviour
+@pytest.mark.parametrize("users", ["pbm", "trust", "cascade", "dbn"])
+def test_the_generating_behaviour_is_named(twin_of, users):
+    # Trust bias shows only in items of very different appeal.
+    twin, _ = twin_of(users=users, queries=5, slots=4, hidden=2, days=10, intervention="shuffle", share=0.5)
+    assert twin.behaviour == users
+
+
+def test_a_twin_has_the_logs_sessions_a_day_and_plan_counts_in_those_days(twin_of):
+    twin, _ = twin_of(queries=10, pages=200, days=28, jitter=0.5)
+    scenario = simclick.check(twin.scenario).scenario
+    assert (scenario.traffic.sessions_per_day, scenario.loop.horizon) == (200, timedelta(days=28))
+    design = simclick.plan(twin.scenario, rank=2, check=False).recommended
+    assert design.days == approx(design.sessions / 200, rel=0.01)
+
+
+def test_without_times_the_twin_says_so_and_plan_gives_no_days(twin_of):
+    twin, _ = twin_of(queries=10, pages=200, jitter=0.5, clock="")
+    assert any("no times" in finding for finding in twin.findings)
+    assert simclick.plan(twin.scenario, rank=2, check=False).table.data["days"].is_null().all()
+
+
+@pytest.mark.parametrize("clock", ["ranker_version", "time"])
+def test_the_twin_of_a_site_that_learns_learns_too_and_convicts_the_pooled_estimator(twin_of, clock):
+    twin, keys = twin_of(ranker="click_rate", queries=400, level=-2.5, known=0.1, hidden=0.4, jitter=0.02, clock=clock)
+    assert twin.findings[0].startswith("Rank 6 is examined")
+    assert keys["behaviour"]["examination"][-1] / keys["behaviour"]["examination"][0] == approx(1 / 6, rel=1 / 3)
+    assert keys["loop"] == {"cycles": 14, "retrain_every": "1d"} and keys["traffic"]["sessions_per_day"] == 2000
+    pooled = twin.comparison.filter(task="curve", estimator="pbm_em_pooled")
+    assert pooled["worse"].item() and pooled["error"].item() > 0.1
+    assert twin.recommendation[0].startswith("For the curve, use history_adjusted.")
+
+
+def test_each_device_keeps_its_own_curve(twin_of):
+    twin, keys = twin_of(queries=10, level=-0.5, powers=(0.5, 1.5), intervention="shuffle", share=0.5)
+    for segment, power in zip(keys["segments"].values(), (0.5, 1.5), strict=True):
+        assert segment["behaviour"]["examination"] == approx(np.arange(1, 7) ** -power, abs=0.05)
+    assert not any("misses" in warning for warning in twin.warnings)
+
+
+def test_thin_pairs_keep_the_spread_of_the_truth_and_vary_between_worlds(tmp_path):
+    site = sites.Site(queries=3000, level=-1.5, days=5, intervention="shuffle", share=0.3)
+    logged = sites.simulate(site, seed=0)
+    plan = simclick.check(simclick.calibrate(logged.rows, tmp_path / "t.yaml", figures=False).scenario)
+    first, again, second = (plan.world(plan.scenario, each).attractiveness for each in (1, 1, 2))
+    assert first.std() == approx(logged.relevance.std(), rel=0.15)
+    assert (first == again).all() and np.corrcoef(first, second)[0, 1] < 0.7
+
+
+@pytest.mark.parametrize("filter", ["cut", "clicked pages"])
+def test_a_filtered_log_has_no_twin(twin_of, tmp_path, filter):
+    with pytest.raises(InputError, match="would be wrong"):
+        twin_of(days=2, filter=filter)
+    assert [each.name for each in tmp_path.iterdir()] == ["log.csv"]
+
+
+def test_a_verdict_needs_a_gap_beyond_the_noise_and_never_goes_to_a_baseline():
+    def said(**errors):
+        runs = [[Error("curve", name, name == "raw", each[run]) for name, each in errors.items()] for run in range(3)]
+        return verdict(compare(runs), "curve", preferred=["b"])
+
+    a, b, bad = [0.02, 0.05, 0.03], [0.04, 0.03, 0.04], [0.2, 0.4, 0.3]
+    assert "cannot tell the estimators apart" in said(a=a, b=b)
+    assert said(a=a, b=bad) == "For the curve, use a. Clearly worse: b."
+    assert (
+        said(a=a, b=b, c=bad, raw=[0.01] * 3) == "For the curve, use b. Clearly worse: c. Not clearly worse: raw and a."
+    )
 
 
 def test_a_twin_has_the_logs_traffic_rankings_and_truth_wherever_it_is_moved(shop, tmp_path):
@@ -38,7 +105,7 @@ def test_a_twin_has_the_logs_traffic_rankings_and_truth_wherever_it_is_moved(sho
     assert plan.scenario.behaviour.examination.at(3) == approx([1, 0.5, 0.25], abs=0.02)
 
     run = plan.run(plan.tasks[0])
-    catalog, again = run.world.catalog, Simulation(run).simulate().ledger.log
+    catalog, again = run.world.catalog, simulate(run).log
     placement = again.servings[0].placement()
     for (query, item, rank), rows in log.group_by("query", "item", "rank"):
         [pair] = np.flatnonzero(
@@ -59,9 +126,9 @@ def test_a_log_with_one_kind_of_randomisation_gets_that_policy(shop, tmp_path):
     assert (policy["type"], policy["share"]) == ("shuffle", 0.2) and results.errors["rmse"][0] < 0.05
 
 
-def test_the_twin_of_fixed_rankings_says_that_it_is_one_of_many(shop, tmp_path):
+def test_the_twin_of_fixed_rankings_says_first_that_its_curve_is_assumed_and_recommends_nothing(shop, tmp_path):
     twin = simclick.calibrate(shop(2000, moved=0), tmp_path / "t.yaml", figures=False)
-    assert any("one of many" in warning for warning in twin.warnings)
+    assert "is an assumption" in twin.findings[0] and "cannot tell" in twin.recommendation[0]
 
 
 def test_the_yandex_twin_has_the_logs_click_rate_at_each_rank(public_data, tmp_path):
@@ -81,8 +148,13 @@ def test_nothing_is_replaced_unasked_and_an_input_never(shop, tmp_path):
     with pytest.raises(InputError, match="this is an input"):
         simclick.calibrate(log, tmp_path / "t.yaml", overwrite=True)
     (tmp_path / "mine.yaml").write_text("seed: 1")
-    with pytest.raises(InputError, match="already exists"):
+    with pytest.raises(InputError, match="did not write this file"):
         simclick.calibrate(log, tmp_path / "mine.yaml")
+    simclick.calibrate(log, made := tmp_path / "made.yaml", figures=False)
+    text = simclick.calibrate(log, made, figures=False, overwrite=True).scenario.read_text()
+    made.write_text(f"{text}seed: 2\n")
+    with pytest.raises(InputError, match="has changed since simclick wrote it"):
+        simclick.calibrate(log, made, figures=False, overwrite=True)
     with pytest.raises(InputError, match="--column page_id=NAME"):
         simclick.calibrate(shop(50).drop("page_id"), tmp_path / "new.yaml")
     with pytest.raises(InputError, match="not the data file of a twin"):

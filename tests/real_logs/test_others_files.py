@@ -4,7 +4,6 @@ import pytest
 
 import simclick
 from simclick import InputError
-from simclick.real_logs.calibrate import match
 from tests.helpers import SMALL
 
 QUICK = {"estimators": ["pbm_em"], "figures": False}
@@ -21,19 +20,6 @@ def assert_refused(mine, command):
         command()
     assert contents(mine.parent) == before
     mine.unlink()
-
-
-def test_calibrate_replaces_a_twin_and_nothing_else(shop, tmp_path, monkeypatch):
-    monkeypatch.setattr(match, "RESULTS", 3000)
-
-    def calibrate():
-        return simclick.calibrate(shop(500), tmp_path / "t.yaml", figures=False, overwrite=True)
-
-    for name in ("t.yaml", "t.data.parquet"):
-        assert_refused(tmp_path / name, calibrate)
-    text = calibrate().scenario.read_text()
-    (tmp_path / "t.yaml").write_text(f"{text}seed: 2\n")
-    assert calibrate().scenario.read_text() == text
 
 
 @pytest.mark.parametrize("format", ["qrels", "ratings"])

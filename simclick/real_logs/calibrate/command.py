@@ -1,16 +1,17 @@
 """The function behind ``simclick calibrate``."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
+from simclick.core.files import replacing
 from simclick.errors import InputError
 from simclick.formats.logs.assemble import DEPTH
 from simclick.formats.logs.read import Source
 from simclick.plugins import load_plugins
-from simclick.real_logs.calibrate.twin import Twin, data_file, is_twins, make_twin
+from simclick.real_logs.calibrate.twin import Twin, data_file, make_twin
 from simclick.real_logs.reading import read_once
 from simclick.results import folder as folders
-from simclick.results.folder import refuse_to_replace
 
 
 def calibrate(
@@ -25,22 +26,38 @@ def calibrate(
     figures: bool = True,
     overwrite: bool = False,
 ) -> Twin:
-    """Write a scenario that simulates a log. The other arguments are as for `estimate`.
+    """Write a scenario that simulates a log, its twin, and find which estimators recover the twin's truth.
 
-    For ``out="twin.yaml"``, its data goes to ``twin.data.parquet`` and the figures to ``twin-report/``.
+    The twin's users follow the curve or click model that `estimate` recommends. It has the log's queries, traffic
+    and rankings, and it learns from its clicks if the site does. The other arguments are as for `estimate`.
+
+    Args:
+        log: A path, a pandas or polars frame, or what `read_log` returned. It needs page ids.
+        out: The scenario's file. For ``twin.yaml``, its data goes to ``twin.data.parquet``.
+        figures: Whether to write figures and a report, into ``twin-report/``.
+        overwrite: Replace an earlier twin, unless it has been edited.
+
+    Example:
+        >>> import polars as pl
+        >>> rng = np.random.default_rng(0)
+        >>> item = rng.random((2000, 3)).argsort()
+        >>> click = rng.random(item.shape) < np.array([0.8, 0.5, 0.3])[item] / [1, 2, 3]
+        >>> page, rank = np.indices(item.shape).reshape(2, -1)
+        >>> rows = pl.DataFrame({"page_id": page, "item": item.ravel(), "rank": rank + 1, "click": click.ravel()})
+        >>> simclick.calibrate(rows, "twin.yaml", figures=False).behaviour
+        'pbm'
     """
     load_plugins(plugins)
     if (out := Path(out)).suffix.lower() not in (".yaml", ".yml") or out.is_dir():
         raise InputError(f"--out {out}: name the scenario's file, such as twin.yaml")
-    inputs = [Path(each) for each in (log, test, events) if isinstance(each, str | Path)]
-    for file in (out, data_file(out)):
-        refuse_to_replace(file, overwrite, inputs, is_twins)
-    report = out.with_name(f"{out.stem}-report")
-    if figures:
-        folders.check_room(report, overwrite, "twin")
-    twin = make_twin(read_once(log, test, columns, events, depth), out)
-    if figures:
-        from simclick.real_logs.report import report_twin
+    inputs, report = (log, test, events), out.with_name(f"{out.stem}-report")
+    with ExitStack() as guards:
+        if figures:
+            guards.enter_context(folders.writing(report, "twin", overwrite, inputs))
+        with replacing([out, data_file(out)], "calibrate", overwrite, inputs):
+            twin = make_twin(read_once(log, test, columns, events, depth), out)
+        if figures:
+            from simclick.real_logs.calibrate.report import report_twin  # matplotlib is slow to import.
 
-        report_twin(twin, report)
+            report_twin(twin, report)
     return twin

@@ -1,100 +1,111 @@
-"""The rankings of a log: each query's usual one, and how the others vary about it."""
+"""The rankings of a log: each query's usual one, and how the others vary about it.
+
+Where the site learns, the usual ranking is that of one *stretch*: a version, or failing that a period. The changes
+from one stretch to the next are then left to the twin's own ranker, and only those within a stretch are replayed.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Bools, Floats, Ints, distinct, ratio, sum_by
-from simclick.estimators.click_models.base import Fit
 from simclick.formats.twin_file import TwinData
-from simclick.log import ClickLog
-from simclick.real_logs.estimate.running import RANDOMISED
+from simclick.log import ClickLog, Pages
+from simclick.plugins import registered
+from simclick.policies.base import Policy
+from simclick.real_logs.calibrate.clock import Clock
 
 
-@dataclass(frozen=True, eq=False)
 class Rankings:
-    log: ClickLog
-    catalog: Catalog
+    def __init__(self, log: ClickLog, catalog: Catalog, clock: Clock) -> None:
+        self.log, self.catalog = log, catalog
+        pages = _by_stretch(log, clock)
+        query = catalog.query[pages.pair[:, 0]]
+        example, ranking = distinct([query, pages.version, *pages.pair.T])
+        pair, query, stretch = pages.pair[example], query[example], pages.version[example]
+        shown, plain = (sum_by(ranking, pages.weight * kept, 0) for kept in (True, pages.intervention == 0))
+        _, turn = distinct([query, stretch])  # One query in one stretch.
+        best_first = np.lexsort((-shown, -plain, turn))
+        usual = np.zeros(len(pair), bool)
+        usual[best_first[np.unique(turn[best_first], return_index=True)[1]]] = True
 
-    @cached_property
-    def _distinct(self) -> tuple[Ints, Floats, Floats]:
-        """Distinct pages [rankings, slots] by query; how often each was shown, and how often not by a policy."""
-        pages = self.log.pages
-        example, kind = distinct(list(pages.pair.T))  # Pairs are grouped by query, so this sorts by query.
-        amounts = pages.weight, pages.weight * (pages.intervention == 0)
-        shown, plain = (sum_by(kind, amount, len(example)) for amount in amounts)
-        return pages.pair[example], shown, plain
-
-    @cached_property
-    def _usual(self) -> Ints:
-        """For each query that has a page: its commonest one, unrandomised if any is."""
-        pair, shown, plain = self._distinct
-        query = self.catalog.query[pair[:, 0]]
-        best_first = np.lexsort((-shown, -plain, query))
-        return best_first[np.unique(query[best_first], return_index=True)[1]]
-
-    @cached_property
-    def order(self) -> Ints:
-        """The shown pairs, query by query: the usual page, then the others by their mean rank."""
-        pair, shown, _ = self._distinct
+        # A turn's order is its usual page, then its other pairs by their mean rank.
         page, slot = np.nonzero(pair >= 0)
-        views, ranks = (sum_by(pair[page, slot], shown[page] * each, self.catalog.pairs) for each in (1, slot))
-        place = self.log.slots + ratio(ranks, views)
-        page, slot = np.nonzero((usual := pair[self._usual]) >= 0)
-        place[usual[page, slot]] = slot
-        order = np.lexsort((place, self.catalog.query))
-        return np.asarray(order[views[order] > 0])
+        first, entry = distinct([turn[page], pair[page, slot]])
+        rank = log.slots + ratio(sum_by(entry, shown[page] * slot, 0), sum_by(entry, shown[page], 0))
+        rank[entry[usual[page]]] = slot[usual[page]]
+        place = _places(turn[page[first]], rank)
+        self.places = np.full(pair.shape, -1)
+        """[rankings, slots] Each distinct page, as places in its turn's order."""
+        self.places[page, slot] = place[entry]
+        self.query, self.shown, self.plain, self.usual = query, shown, plain, usual
 
-    def data(self, fits: Mapping[str, Fit]) -> TwinData:
-        pair, shown, _ = self._distinct
+        # The incumbent is the first turn's order, followed by the pairs that later turns brought in.
+        pairs, earliest = np.unique(pair[page[first], slot[first]], return_index=True)
+        self.place = np.full(catalog.pairs, log.slots)
+        """[pairs] In the incumbent's order, from 0."""
+        self.place[pairs] = _places(catalog.query[pairs], turn[page[first]][earliest] * len(place) + place[earliest])
+        self.order = pairs[np.lexsort((self.place[pairs], catalog.query[pairs]))]
+        """The shown pairs, query by query, in that order."""
+
+    def data(self, fits: Mapping[str, Mapping[str, Floats]]) -> TwinData:
         catalog, order = self.catalog, self.order
-        queries, first, sizes = np.unique(catalog.query[order], return_index=True, return_counts=True)
-        place = np.full(catalog.pairs + 1, -1)  # The last entry serves an empty slot.
-        place[order] = np.arange(len(order)) - np.repeat(first, sizes)
-        values = {name: {"attractiveness": fit.attractiveness[order].clip(0, 1)} for name, fit in fits.items()}
-        for name, fit in fits.items():
-            if fit.satisfaction is not None:
-                values[name]["satisfaction"] = fit.satisfaction[order]
+        queries, sizes = np.unique(catalog.query[order], return_counts=True)
+        example, ranking = distinct([self.query, *self.places.T])
         return TwinData(
             [catalog.queries[query] for query in queries],
             sizes,
             [catalog.items[item] for item in catalog.item[order]],
-            np.searchsorted(queries, catalog.query[pair[:, 0]]),
-            place[pair],
-            shown,
-            values,
+            np.searchsorted(queries, self.query[example]),
+            self.places[example],
+            sum_by(ranking, self.shown, 0),
+            {name: {key: each[order] for key, each in values.items()} for name, values in fits.items()},
         )
 
     @property
     def varied(self) -> float:
         """The share of pages that are not their query's usual one."""
-        shown = self._distinct[1]
-        return float(1 - shown[self._usual].sum() / shown.sum())
+        return float(np.average(~self.usual, weights=self.shown))
 
     def _moved_ranks(self) -> Bools:
         """[slots] Where some page differs from the ranker's own or, without original ranks, from the usual one."""
-        pages = self.log.pages
+        pages, slot = self.log.pages, np.arange(self.log.slots)
         if pages.original_rank.any():
             known = (pages.original_rank > 0) & (pages.page_number == 1)[:, None]
-            return np.asarray((known & (pages.original_rank != np.arange(1, self.log.slots + 1))).any(axis=0))
-        pair = self._distinct[0]
-        query = self.catalog.query[pair[:, 0]]
-        usual = pair[self._usual[np.searchsorted(query[self._usual], query)]]
-        return np.asarray(((pair != usual) & (pair >= 0) & (usual >= 0)).any(axis=0))
+            return np.asarray((known & (pages.original_rank != slot + 1)).any(axis=0))
+        return np.asarray(((self.places >= 0) & (self.places != slot)).any(axis=0))
 
-    def policy(self, data_file: str) -> dict[str, Any]:
-        """The log's own policy where it is all that moves items, so that its estimator can run; else a replay."""
-        pages, plain = self.log.pages, self._distinct[2]
-        names = {self.log.interventions[code] for code in np.unique(pages.intervention) if code}
-        if not names and not self.varied:
-            return {"type": "greedy"}
-        if len(names) == 1 and names <= set(RANDOMISED) and 0 < plain.sum() == plain[self._usual].sum():
-            share, moved = float(1 - plain.sum() / pages.weight.sum()), self._moved_ranks()
-            # These policies move every rank from 1 to their depth, so only a replay keeps a rank pinned.
-            if (depth := int(moved.sum())) and moved[:depth].all():
-                return {"type": names.pop(), "share": share, **({"depth": depth} if depth < self.log.slots else {})}
-        return {"type": "replay", "path": data_file}
+    def own_policy(self) -> dict[str, Any] | None:
+        """The policy that marked the log's randomised pages, if it is all that moves items."""
+        marks = {self.log.interventions[code] for code in np.unique(self.log.pages.intervention) if code}
+        makers = [
+            name
+            for name, each in registered("policy").items()
+            if issubclass(each, Policy) and {each.intervention} == marks and "depth" in each.model_fields
+        ]
+        if not makers or not 0 < self.plain.sum() == self.plain[self.usual].sum():
+            return None
+        # Such a policy moves every rank from 1 to its depth, so only a replay keeps a rank pinned.
+        moved = self._moved_ranks()
+        if not (depth := int(moved.sum())) or not moved[:depth].all():
+            return None
+        share = float(1 - self.plain.sum() / self.shown.sum())
+        return {"type": makers[0], "share": share, **({"depth": depth} if depth < self.log.slots else {})}
+
+
+def _by_stretch(log: ClickLog, clock: Clock) -> Pages:
+    """The pages, each with its stretch as its version."""
+    if clock.by_version:
+        return log.pages
+    parts = [period.pages for period in log.periods if period.pages is not None]
+    return Pages.join([replace(each, version=np.full(len(each), at * clock.learns)) for at, each in enumerate(parts)])
+
+
+def _places(group: Ints, key: Floats | Ints) -> Ints:
+    """Each entry's place from 0 within its group, by its key. The groups are in ascending order."""
+    place = np.empty(len(group), int)
+    place[np.lexsort((key, group))] = np.arange(len(group)) - np.searchsorted(group, group)
+    return place

@@ -110,7 +110,3 @@ def obstacle(log: ClickLog) -> Obstacle | None:
 
 def too_few_clicks(log: ClickLog) -> bool:
     return bool(sum_by(np.minimum(log.counts.slot, 1), log.counts.clicks, 2).min() < FEWEST_CLICKS)
-
-
-def top_is_fixed(log: ClickLog) -> bool:
-    return obstacle(log) == "fixed_top"

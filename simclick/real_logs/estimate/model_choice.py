@@ -147,9 +147,6 @@ def choose_model(data: LogData, models: Sequence[ClickModel]) -> ModelChoice:
     return ModelChoice(ranked, judged_on, refused, weights, float(cells.impressions.sum()))
 
 
-contest = choose_model
-
-
 def _departure(fit: Fit, log: ClickLog) -> float:
     """A rank's effect is an item's chance of a click there, over its chance at rank 1."""
     if isinstance(fit, IndependentFit):

@@ -21,7 +21,6 @@ from simclick.scenario.messages import validate
 MOST_RESAMPLED = 2_000_000
 """Results on distinct pages, up to which intervals resample users unless told otherwise. It takes 20 refits."""
 NO_PAGES = "whole pages are needed, and the log has none"
-RANDOMISED = ("swap", "adjacent_swap", "shuffle")
 
 
 class _Choice(Settings):

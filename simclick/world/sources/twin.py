@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import spans
+from simclick.core.arrays import Floats, ratio, spans
 from simclick.core.randomness import RandomKey
 from simclick.core.settings import InputFile
 from simclick.errors import InputError, suggest
@@ -18,13 +18,16 @@ from simclick.world.sources.base import Draft, WorldSource
 
 @register
 class TwinWorld(WorldSource):
-    """A log's queries, traffic and usual rankings, with the attractiveness that a click model found in it."""
+    """A log's queries, traffic and usual rankings, with each pair's attractiveness drawn from what the log allows.
+
+    A pair that was often examined is close to its estimate, and a thin one varies widely from world to world.
+    """
 
     type: Literal["twin"] = "twin"
     path: InputFile
     """The data file that `simclick calibrate` wrote."""
     fit: str | None = None
-    """The click model whose attractiveness and satisfaction are the truth; the best-fitting by default."""
+    """Which of the file's fits gives attractiveness and satisfaction; the first by default."""
 
     @cached_property
     def data(self) -> TwinData:
@@ -39,9 +42,21 @@ class TwinWorld(WorldSource):
         catalog, source = Catalog.from_names(query, data.items, random_key)
         place = spans(np.zeros_like(data.sizes), data.sizes)
         values = {estimand: each[source] for estimand, each in data.fits[name].items()}
+        attractiveness = values["attractiveness"]
+        if "spread" in values:
+            attractiveness = _drawn(attractiveness, values["spread"], random_key.rng("attractiveness"))
         return Draft(
             replace(catalog, incumbent=-place[source].astype(float)),
-            values["attractiveness"],
+            attractiveness,
             values.get("satisfaction"),
             traffic=data.traffic,
         )
+
+
+def _drawn(mean: Floats, spread: Floats, rng: np.random.Generator) -> Floats:
+    """A draw from the beta distribution with each mean and standard deviation."""
+    strength = ratio(mean * (1 - mean), spread**2, empty=0) - 1
+    uncertain = strength > 0
+    drawn = mean.copy()
+    drawn[uncertain] = rng.beta((mean * strength)[uncertain], ((1 - mean) * strength)[uncertain])
+    return drawn

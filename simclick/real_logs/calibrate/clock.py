@@ -1,0 +1,57 @@
+"""A twin's traffic and retraining schedule, from its log's times and versions."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from simclick.estimators.examination.feedback import FeedbackTest
+from simclick.log import ClickLog
+
+MOST_CYCLES = 60
+
+
+@dataclass(frozen=True)
+class Clock:
+    pages: float
+    days: float
+    timed: bool
+    """Whether the days are the log's own. If not, each cycle is called a day."""
+    cycles: int
+    """1 where the site does not learn."""
+    by_version: bool
+    """Whether the log's versions mark its retrainings."""
+
+    @staticmethod
+    def of(log: ClickLog, feedback: FeedbackTest) -> "Clock":
+        timed, days = log.ordered_by == "time", log.now / timedelta(days=1)
+        by_version = feedback.found and not feedback.unversioned
+        cycles = len(log.versions) if by_version else round(days) if timed and days >= 2 else len(log.periods)
+        cycles = min(cycles, MOST_CYCLES) if feedback.found else 1
+        timed &= days > 0
+        return Clock(float(log.pages.weight.sum()), days if timed else cycles, timed, cycles, by_version)
+
+    @property
+    def learns(self) -> bool:
+        return self.cycles > 1
+
+    @property
+    def sessions_per_day(self) -> float:
+        rate = self.pages / self.days
+        return round(rate) if rate >= 100 else float(f"{rate:.3g}")
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        """Its part of the scenario."""
+        traffic = {"sessions_per_day": self.sessions_per_day}
+        return {
+            "traffic": traffic if self.timed else {**traffic, "assumed": True},
+            "loop": {"cycles": self.cycles, "retrain_every": f"{self.days / self.cycles:.4g}d"},
+        }
+
+    def __str__(self) -> str:
+        rate = f"{self.sessions_per_day:,}"
+        if self.timed:
+            brief = " The log covers less than a day, so that rate is an extrapolation." * (self.days < 1)
+            return f"Traffic: {rate} sessions a day for {self.days:.3g} day{'s' * (self.days != 1)}, as logged.{brief}"
+        day = f"each of its {self.cycles} cycles, of {rate} pages," if self.learns else f"the whole log, {rate} pages,"
+        return f"Traffic: the log has no times, so the twin calls {day} a day. Add a time column for real days."

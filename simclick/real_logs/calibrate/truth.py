@@ -1,0 +1,153 @@
+"""What is true in a twin: how its users behave, and how attractive each pair is likely to be."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+
+from simclick.core.arrays import Floats, Ints, ratio, sum_by
+from simclick.estimators.click_models.base import ClickModel, Fit
+from simclick.estimators.click_models.pbm import PositionFit
+from simclick.estimators.click_models.prior import Prior
+from simclick.estimators.examination.retraining import RankChanges
+from simclick.log import ClickLog
+from simclick.plugins import blame
+from simclick.real_logs.estimate.recommendation import Basis, Recommendation
+from simclick.real_logs.estimate.relevance import filled
+
+MOST_RIVALS = 2
+_PLACE_PRIOR = 1
+"""In clicks: how firmly the mean attractiveness at one place in the rankings is held to that of all places."""
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One account of the log. A twin runs under the first, and again under each rival."""
+
+    behaviours: Mapping[int, dict[str, Any]]
+    """For each segment, its ``behaviour`` block."""
+    by_pair: Mapping[str, Floats]
+    """[pairs] As in the twin's data file: attractiveness, its spread, and perhaps satisfaction."""
+    model: ClickModel | None = None
+    """What fitted it, unless it is the recommended case."""
+
+    @property
+    def name(self) -> str:
+        return " and ".join(dict.fromkeys(each["type"] for each in self.behaviours.values()))
+
+
+def bases(found: Recommendation) -> dict[int, Basis]:
+    """What `estimate` rests on in each segment; nothing, unless all have a curve."""
+    each = {segment: found.basis(segment) for segment in np.unique(found.data.log.counts.segment).tolist()}
+    return each if all(basis.curve for basis in each.values()) else {}
+
+
+def spoiled_by_feedback(found: Recommendation) -> bool:
+    """Whether a click model that is fitted to all versions at once would read luck as position bias."""
+    return found.feedback.found or found.bases[None].lack == "rising"
+
+
+def cases(found: Recommendation, place: Ints) -> list[Case]:
+    """``place`` is [pairs]: where the incumbent ranks each, from 0."""
+    log, models, known = found.data.log, found.models, bases(found)
+    scored = [] if models.chosen is None or spoiled_by_feedback(found) else [models.chosen, *models.rivals()]
+    first = [_recommended(found, known, place)] if known or not scored else []
+    if first and len(known) != 1:  # A model of all traffic would be a rival only by ignoring the segments.
+        return first
+    rivals = [each.model for each in scored if each.model and not (first and each.behaviour == first[0].name)]
+    listed = first.copy()
+    for model in rivals[: 1 + MOST_RIVALS - len(first)]:
+        with blame(model):
+            fit = model.fit(log, found.data.catalog)
+        # One curve may do for estimates, and yet a click model that has the same curve make the truer pages.
+        leads = model is scored[0].model and models.departure > 0 and _has_the_curve(fit, log, found.bases[None])
+        listed.insert(0 if leads else len(listed), _of_fit(fit, log, model))
+    return listed
+
+
+def _has_the_curve(fit: Fit, log: ClickLog, basis: Basis) -> bool:
+    """Whether the effect that a fit gives the deepest rank is within the recommended curve's interval."""
+    if basis.curve is None or basis.fit is not None:
+        return False
+    slot, (low, high) = basis.curve.deepest, basis.curve.bounds
+    cells = log.counts.take(log.counts.slot == slot)
+    on_top = cells.impressions @ fit.click_probabilities(cells.pair[:, None])[:, 0]
+    return bool(low[slot] <= cells.clicks.sum() / on_top <= high[slot])
+
+
+def _of_fit(fit: Fit, log: ClickLog, model: ClickModel | None = None) -> Case:
+    cells, mean = log.counts, fit.attractiveness.clip(0, 1)
+    examination = ratio(log.by_rank(cells.clicks), log.by_rank(cells.impressions * mean[cells.pair]), empty=0)
+    examined = log.by_pair(cells.impressions * examination[cells.slot], len(mean))
+    strength = examined + Prior.learned(log.by_pair(cells.clicks, len(mean)), examined).strength
+    behaviours = dict.fromkeys(np.unique(cells.segment).tolist(), fit.levelled(log.pages).behaviour)
+    return Case(behaviours, _by_pair(mean, np.sqrt(mean * (1 - mean) / (strength + 1)), fit.satisfaction), model)
+
+
+def _by_pair(mean: Floats, spread: Floats, satisfaction: Floats | None) -> dict[str, Floats]:
+    mean = mean.clip(0, 1)
+    # No pair is given a wider spread than that of a beta distribution with two trials' weight.
+    values = {"attractiveness": mean, "spread": np.minimum(spread, np.sqrt(mean * (1 - mean) / 3))}
+    return values if satisfaction is None else {**values, "satisfaction": satisfaction}
+
+
+def _recommended(found: Recommendation, known: Mapping[int, Basis], place: Ints) -> Case:
+    """The case of the recommended curves and click models or, where none is ``known``, of an assumed curve."""
+    log, catalog = found.data.log, found.data.catalog
+    logs = {segment: found.runs.logs.get(segment, log) for segment in np.unique(log.counts.segment).tolist()}
+    fits, curves = {}, {}
+    for segment, part in logs.items():
+        if (curve := known[segment].curve if known else None) is None:
+            rate = ratio(part.by_rank(part.counts.clicks) + 0.5, part.by_rank(part.counts.impressions) + 1)
+            curves[segment] = np.sqrt(np.minimum.accumulate(rate) / rate[0])
+        elif (fit := known[segment].fit) and not (
+            found.feedback.found and isinstance(curve.run.estimator, RankChanges)
+        ):
+            fits[segment] = fit
+        else:
+            curves[segment] = filled(curve.estimate.values, part)
+    if len(logs) == len(fits) == 1:
+        return _of_fit(fits.popitem()[1], log)
+
+    if relevance := found.relevance if known else None:
+        examined = relevance.examinations
+    else:
+        shown = [(logs[each].counts, curve) for each, curve in curves.items()]
+        examined = np.sum([sum_by(c.pair, c.impressions * curve[c.slot], catalog.pairs) for c, curve in shown], axis=0)
+    clicks, views = (log.by_pair(each, catalog.pairs) for each in (log.counts.clicks, log.counts.impressions))
+    mean, spread = _posterior(clicks, views, examined, np.minimum(place, 2 * log.slots))
+    for segment, curve in curves.items():  # Each is relative to its own rank 1, and is scaled to its segment's clicks.
+        cells = logs[segment].counts
+        curves[segment] = curve * cells.clicks.sum() / (cells.impressions @ (curve[cells.slot] * mean[cells.pair]))
+    scale = 1 if fits else max(curve.max() for curve in curves.values())
+    for segment, curve in curves.items():
+        fits[segment] = PositionFit(attractiveness=mean, examination=(curve / scale).clip(0, 1))
+    behaviours = {segment: fits[segment].behaviour for segment in logs}
+    return Case(behaviours, _by_pair(mean * scale, spread * scale, relevance.satisfaction if relevance else None))
+
+
+def _posterior(clicks: Floats, views: Floats, examined: Floats, place: Ints) -> tuple[Floats, Floats]:
+    """[pairs] The mean and standard deviation of each pair's attractiveness.
+
+    Judgments must not lean on the rank, but a twin must: if its thin pairs were drawn without regard to it, its
+    ranker would be far worse than the site's. So the prior has a mean for each place, and is worth ``shape`` clicks.
+    It is fitted by the beta-binomial likelihood, which holds even where the ranker learned from the clicks.
+    """
+    overall, examination = clicks.sum() / examined.sum(), ratio(examined, views, empty=1)
+    prior, shape = np.full(len(place), overall), 2.0
+
+    def loss(log_shape: float) -> float:
+        hits = np.exp(log_shape)
+        misses = hits * (1 / (prior * examination).clip(1e-6, 0.99) - 1)
+        return float((special.betaln(hits, misses) - special.betaln(hits + clicks, misses + views - clicks)).sum())
+
+    for _ in range(4):
+        weight = shape / (shape + prior * examined)
+        totals = (sum_by(place, weight * each, 0) for each in (clicks, examined))
+        prior = Prior(overall, _PLACE_PRIOR / overall).shrink(*totals)[place]
+        shape = float(np.exp(optimize.minimize_scalar(loss, bounds=(-2, 4), options={"xatol": 0.02}).x))
+    strength = examined + shape / prior
+    mean = (clicks + shape) / strength
+    return mean, np.sqrt(mean * (1 - mean * examination).clip(0) / (strength + examination))
