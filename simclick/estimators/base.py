@@ -25,7 +25,7 @@ Evidence = Literal["measured", "randomised", "observed", "modelled"]
 
 RANKABLE = ("relevance", "attractiveness", "attractiveness_share")
 """The estimands that items can be sorted by, best first."""
-BY_PAIR = (*RANKABLE, "satisfaction")
+BY_PAIR = (*RANKABLE, "satisfaction", "top_click_rate")
 
 
 @dataclass(frozen=True)

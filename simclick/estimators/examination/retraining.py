@@ -4,6 +4,7 @@ import numpy as np
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import distinct
+from simclick.core.settings import IdleKeys, Surroundings
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator
 from simclick.estimators.examination.feedback import find_feedback
@@ -21,6 +22,11 @@ class RankChanges(Estimator):
     across_retraining: bool = False
     """Pool all versions even where ranks respond to the log's own clicks, to show the bias. Lucky items were promoted
     and then fall back, so the curve is too flat, and gets no interval."""
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if not around.learns:
+            yield "across_retraining", "no arm learns from its clicks"
 
     def by_version(self, log: ClickLog, catalog: Catalog) -> bool:
         """Whether a pair is compared with itself only within each version. Raises if even that would be biased."""

@@ -89,11 +89,11 @@ class ModelChoice:
             return 0.0
         return self.chosen.departure
 
-    def alternatives(self) -> list[ClickModel]:
-        """The models that are not position-based and fit as well as the chosen one, which comes first."""
+    def alternatives(self, departure: float) -> list[ClickModel]:
+        """The models that depart by more than this and fit as well as the chosen one, which comes first."""
         chosen = self.chosen
         equal = [] if chosen is None else [chosen, *(each for each in self.models if not self.beats(chosen, each))]
-        return [each.model for each in equal if each.model and each.departure > 0.05]
+        return [each.model for each in equal if each.model and each.departure > departure]
 
     def rivals(self, most: int = 2) -> list[ScoredModel]:
         """The best of each other behaviour that comes close."""

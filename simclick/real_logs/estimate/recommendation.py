@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from simclick.estimators.assumptions import rejects_pbm
 from simclick.estimators.base import Estimate, Estimator, Evidence
 from simclick.estimators.click_models.base import ClickModel, Fit
 from simclick.estimators.examination.feedback import FeedbackTest, find_feedback
@@ -149,7 +150,12 @@ class Recommendation:
             return Basis(lack=lack)
         models = self.models_of(segment)
         swaps = [self.runs.of(each, segment) for each in tiers.get("randomised", [])]
-        if models.departure > TOLERATED or any(map(_rejects_pbm, swaps)):
+        # Each sign needs a test that PBM fails and a measure of how badly, since a large log rejects any model.
+        if (
+            models.departure > TOLERATED
+            or any(map(_swaps_disagree, swaps))
+            or (models.alternatives(TOLERATED) and rejects_pbm(log, self.data.catalog))
+        ):
             return self._modelled(models, segment)
 
         ranks, seen = np.count_nonzero(log.by_rank(log.counts.clicks)[1:]), list[Curve]()
@@ -190,7 +196,8 @@ class Recommendation:
         return sorted(curves, key=_width)
 
     def _modelled(self, models: ModelChoice, segment: int | None) -> Basis:
-        for model in models.alternatives():
+        # Without whole pages, users who trust the top cannot be told from those who stop once satisfied.
+        for model in models.alternatives(TOLERATED / 3) if self.data.has_pages else ():
             run = self.runs.of(model, segment)
             curve = Curve.of(run) or _under_trust(run)
             if curve and curve.precise.any() and not curve.rises:
@@ -221,8 +228,7 @@ def _usable(data: LogData, filtering: Filtering | None) -> LogData:
     return replace(data, log=log, why_no_pages=filtering.cause)
 
 
-def _rejects_pbm(run: EstimatorRun) -> bool:
-    """A large log rejects any model, so the disagreement must be large as well as real."""
+def _swaps_disagree(run: EstimatorRun) -> bool:
     figures = run.estimates[0].diagnostics if run.estimates else {}
     return figures.get("pbm_check_p_value", 1) < ALARM and figures["pbm_check_gap"] > TOLERATED
 

@@ -89,7 +89,9 @@ def _grounds(found: Recommendation, basis: Basis) -> str:
             f"Examination here depends on the items as well as the rank, so position-based curves are wrong. This is "
             f"the mean over the logged pages under {curve.name}, the click model that fits them best."
         )
-    unchecked = "" if found.data.has_pages else " Without whole pages, nothing checks that users are position-based."
+    unchecked = (
+        "" if found.data.has_pages else " Without whole pages, users who are not position-based may go unnoticed."
+    )
     moves = "items that happened to change rank" + " under one version of the ranker" * found.feedback.found
     untested = (
         " The log has no order in time, so feedback could not be tested; if the ranker learns from these clicks, the "
@@ -114,6 +116,7 @@ def _why_no_curve(found: Recommendation, basis: Basis) -> str:
         return (
             "There is no examination curve: examination here depends on the items as well as the rank, which rules "
             "out the position-based estimators, and the log does not pin down a click model that allows for it."
+            + ("" if found.data.has_pages else f" Click models need whole pages. {found.data.why_no_pages or ''}")
         )
     if basis.lack == "rising":
         return (
