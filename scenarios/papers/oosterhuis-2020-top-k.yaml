@@ -21,12 +21,13 @@ sweep:
   traffic.sessions_per_day: [1e3, 1e4, 1e5]
 arms:
   oblivious:
-    ranker: &oblivious {type: linear, over: candidates, estimator: {type: policy_oblivious, using: oracle}}
+    ranker: &oblivious
+      {type: linear, over: candidates, missing_label: 0, estimator: {type: policy_oblivious, using: oracle}}
   oblivious randomised:
     ranker: *oblivious
     policy: last_slot
   policy-aware:
-    ranker: {type: linear, over: candidates, estimator: {type: policy_aware, using: oracle}}
+    ranker: {type: linear, over: candidates, missing_label: 0, estimator: {type: policy_aware, using: oracle}}
     policy: last_slot
   skyline:
     ranker: {type: linear, over: candidates, estimator: oracle}

@@ -27,12 +27,13 @@ sweep:
   traffic.sessions_per_day: [500, 5000, 50000]
 arms:
   naive:
-    ranker: {type: linear, over: candidates, estimator: naive}
+    ranker: {type: linear, over: candidates, missing_label: 0, estimator: naive}
     policy: &logger {type: plackett_luce, temperature: 0.5}
   ips:
     ranker:
       type: linear
       over: candidates
+      missing_label: 0  # As in the paper, an item that was never shown has no clicks.
       estimator: {type: intervention_aware, using: oracle, placement: empirical, clip: 0.1}
     policy: *logger
   doubly robust:

@@ -63,7 +63,9 @@ class LightGBM(LabelRanker):
         return self
 
     def idle_keys(self, around: Surroundings) -> IdleKeys:
-        if self.estimator is not None:
+        if self.estimator is None:
+            yield "missing_label", "it ranks raw clicks; set estimator"
+        else:
             yield "pages", "it learns from an estimator's labels, and reads no pages"
 
     def check(self, catalog: Catalog) -> None:

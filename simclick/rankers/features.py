@@ -7,6 +7,7 @@ import numpy as np
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats, Ints, sum_by
+from simclick.core.settings import Probability
 from simclick.errors import InputError, UnsupportedError
 from simclick.estimators.base import Estimator, require_clicks
 from simclick.estimators.click_rates import Naive
@@ -51,6 +52,9 @@ class LabelRanker(Ranker):
     over: Literal["shown", "candidates"] = "shown"
     """`shown` counts each labelled pair once for each impression. `candidates` counts each labelled pair once for
     each session on its query, whether or not it was shown, as the counterfactual papers do."""
+    missing_label: Probability | None = None
+    """The label of a pair that the estimator has none for. By default such a pair is left out. With 0, as in the
+    top-k papers, the model learns that whatever the site never showed is bad."""
 
     def check(self, catalog: Catalog) -> None:
         features_of(catalog, self)
@@ -72,7 +76,8 @@ class LabelRanker(Ranker):
             on_top = cells.impressions * ((cells.rank == 1) & (cells.page_number == 1))
             sessions = sum_by(catalog.query[cells.pair], on_top, len(catalog.queries))
             weight = sessions[catalog.query] * catalog.available
-        # A pair without a label is unknown. Calling it 0 would teach the model that whatever the site hid is bad.
+        if self.missing_label is not None:
+            label = np.nan_to_num(label, nan=self.missing_label)
         pair = np.flatnonzero(weight * ~np.isnan(label))
         label = label[pair]
         if not len(pair) or label.min() == label.max():

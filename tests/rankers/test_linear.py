@@ -39,6 +39,7 @@ def test_a_candidate_without_a_label_is_unknown_and_not_bad(over):
     catalog = replace(ONE_HOT, features=np.array([[1.0], [2], [30]]))
     log = ClickLog.of(Counts.of([0, 1], [1, 2], 100, [10, 30]))
     assert (gaps(Linear(over=over), log, catalog) > 0).all()
+    assert (gaps(Linear(over="candidates", missing_label=0), log, catalog) < 0).all()
 
 
 def test_over_candidates_counts_a_pair_once_for_each_session_however_often_it_was_shown():

@@ -53,6 +53,11 @@ def letor(tmp_path_factory):
         ("arms.a.gate", "ab_test", {"arms": {"a": "incumbent"}, "estimators": []}),
         ("arms.a.policy.depth", 9, {}),
         ("estimators.naive.window", "2d", {}),
+        (
+            "evaluate.methods.naive_ndcg.sessions",
+            5,
+            {"evaluate.methods": [{"type": "naive_ndcg", "clicks": "training"}]},
+        ),
     ],
 )
 def test_a_key_is_named_if_it_changes_no_result(key, value, setting):
@@ -68,6 +73,7 @@ def test_a_key_is_named_if_it_changes_no_result(key, value, setting):
         {"world.conspicuous": 0.5, "behaviour": "outlier"},
         {"world.feature_noise": 3, "estimators": ["dla"]},
         {"page.max_pages": 2, "segments": {"a": {}, "b": {"page": {"next_page": 0.5}}}},
+        {"world.feature_noise": 3, "estimators": ["direct"]},
         {"loop.window": "3h"},
     ],
 )
