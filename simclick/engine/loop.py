@@ -11,9 +11,8 @@ from simclick.engine.clock import Phase
 from simclick.engine.gate import try_gate
 from simclick.engine.power import power_study
 from simclick.engine.recorder import Recorder
-from simclick.engine.run import Run as Run
-from simclick.engine.simulation import RunResult
-from simclick.engine.simulation import Simulation as _Simulation
+from simclick.engine.run import Run
+from simclick.engine.simulation import RunResult, Simulation
 from simclick.engine.training import Candidate, Trainer
 from simclick.estimators.base import Estimator
 
@@ -35,7 +34,7 @@ def simulate(
         measure_at: When a cycle of the results ends, besides at the run's end. By default, at each retraining.
         on_cycle: Called after each measurement.
     """
-    loop, simulation = run.setup.loop, _Simulation(run, scratch, keep_pages)
+    loop, simulation = run.setup.loop, Simulation(run, scratch, keep_pages)
     recorder = Recorder(simulation)
     retraining = _Retraining(simulation, recorder)
     retrain_at = {cycle * loop.retrain_every for cycle in range(1, loop.cycles)}
@@ -55,17 +54,10 @@ def simulate(
     return replace(result, tables=recorder.tables())
 
 
-class Simulation:
-    def __init__(self, run: Run, keep_pages: bool = False) -> None:
-        self.simulate = lambda: simulate(run, keep_pages=keep_pages)
-
-
 def _stops(run: Run, scheduled: Iterable[timedelta]) -> list[timedelta]:
     """Where the log is read, and where any window on it starts: a period ends at each, so that windows are exact."""
-    readers, horizon = (
-        [part for _, part in walk(run.log_readers) if isinstance(part, Estimator)],
-        run.setup.loop.horizon,
-    )
+    horizon = run.setup.loop.horizon
+    readers = [part for _, part in walk(run.log_readers) if isinstance(part, Estimator)]
     ends = {horizon, *scheduled, *(reader.until for reader in readers if reader.until)}
     windows = {timedelta(0), *filter(None, [run.window, *(reader.window for reader in readers)])}
     return sorted({end - window for end in ends for window in windows if timedelta(0) < end - window < horizon})
@@ -74,7 +66,7 @@ def _stops(run: Run, scheduled: Iterable[timedelta]) -> list[timedelta]:
 class _Retraining:
     """What happens at each retraining: train, test the candidates, and deploy the arm's own if the gate lets it."""
 
-    def __init__(self, simulation: _Simulation, recorder: Recorder) -> None:
+    def __init__(self, simulation: Simulation, recorder: Recorder) -> None:
         self.simulation, self.run, self.rows = simulation, simulation.run, recorder.rows
         self.note = ""
         """What the results should say of the latest retraining."""

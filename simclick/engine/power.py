@@ -48,7 +48,7 @@ def _tally(method: Method, trials: Sequence[Trial], true_difference: float) -> d
     ]
     reasons = (t.verdict.note if t.verdict else t.reason for t in trials if not t.verdict or t.verdict.margin is None)
     return {
-        "baseline": getattr(method, "baseline", method.type == "ab_test"),
+        "baseline": method.baseline,
         "trials": len(trials),
         "candidate_wins": winners.count("candidate"),
         "live_wins": winners.count("live"),

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import repeat
 from pathlib import Path
-from types import SimpleNamespace
 
 import polars as pl
 import simpy
@@ -62,14 +61,6 @@ class RunResult:
 
     def estimands(self, window: timedelta | None = None) -> Estimands:
         return self.true_values.latest(window)
-
-    @property
-    def ledger(self) -> "RunResult":
-        return self
-
-    @property
-    def recorder(self) -> SimpleNamespace:
-        return SimpleNamespace(tables=lambda: self.tables, estimands=self.estimands)
 
 
 class Simulation:
