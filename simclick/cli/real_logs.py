@@ -113,7 +113,7 @@ def calibrate(
     )
     print(twin, end="\n\n", flush=True)
     _remark(twin.notes, twin.warnings)
-    say(f"Saved {twin.scenario}. Next: `simclick run` it, and `simclick compare` the results.")
+    say(f"Saved {twin.scenario}. Next: `simclick run` it for every arm, or `simclick plan` it to size an experiment.")
 
 
 @app.command

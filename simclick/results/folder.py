@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
@@ -130,7 +130,7 @@ def read_manifest(folder: Path) -> Manifest:
     return {"kind": "run" if "scenario" in manifest else "lessons"} | manifest  # At first these two did not say.
 
 
-def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
+def _write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
     stamped = {"written_by": "simclick", "format_version": FORMAT_VERSION, **manifest}
     files.write_text(folder / MANIFEST, json.dumps(stamped, indent=1) + "\n")
 
@@ -138,7 +138,7 @@ def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
 def update(folder: Path, changes: Mapping[str, Any]) -> None:
     """Change the manifest, all but its account of the folder's files."""
     manifest = read_manifest(folder)
-    write_manifest(folder, {**manifest, **changes, "files": manifest["files"], "checksums": manifest["checksums"]})
+    _write_manifest(folder, {**manifest, **changes, "files": manifest["files"], "checksums": manifest["checksums"]})
 
 
 @contextmanager
@@ -167,8 +167,7 @@ def writing(
     A folder in use is refused unless ``overwrite``, and even then if it holds another command's results, an edited
     file or one of the ``inputs``. Nothing is removed until `start`, so bad input costs no earlier results.
     """
-    folder = new_folder(name or kind) if out is True else Path(out)
-    with held(folder):
+    with _new_folder(name or kind) if out is True else nullcontext(Path(out)) as folder, held(folder):
         if is_used(folder):
             if not (folder / MANIFEST).exists():
                 raise InputError(f"{folder}: not empty, and simclick did not write it; choose another --out")
@@ -193,7 +192,7 @@ def start(folder: Path, manifest: Mapping[str, Any], names: Collection[str] = ()
             if (file := folder / name).parent.resolve().is_relative_to(folder.resolve()) and not file.is_dir():
                 file.unlink(missing_ok=True)
         remove_partial_files(folder, earlier["files"])
-    write_manifest(folder, {**manifest, **unfinished, "files": sorted(names), "checksums": {}})
+    _write_manifest(folder, {**manifest, **unfinished, "files": sorted(names), "checksums": {}})
 
 
 def claim(folder: Path, names: Collection[str]) -> None:
@@ -202,7 +201,7 @@ def claim(folder: Path, names: Collection[str]) -> None:
     _refuse_others_files(folder, names, manifest)
     for name in names:
         manifest["checksums"].pop(name, None)
-    write_manifest(folder, manifest | {"files": sorted({*manifest["files"], *names})})
+    _write_manifest(folder, manifest | {"files": sorted({*manifest["files"], *names})})
 
 
 def _refuse_others_files(folder: Path, names: Iterable[str], manifest: Manifest) -> None:
@@ -220,12 +219,14 @@ def _record_checksums(folder: Path) -> Manifest:
     manifest = read_manifest(folder)
     written = [name for name in manifest["files"] if (folder / name).is_file()]
     checksums = {name: manifest["checksums"].get(name) or files.fingerprint(folder / name) for name in written}
-    write_manifest(folder, manifest := manifest | {"files": written, "checksums": checksums})
+    _write_manifest(folder, manifest := manifest | {"files": written, "checksums": checksums})
     return manifest
 
 
-def new_folder(name: str) -> Path:
-    """A folder under ``results/`` that nothing has used."""
+@contextmanager
+def _new_folder(name: str) -> Iterator[Path]:
+    """A folder under ``results/`` that nothing has used. It is removed again if nothing is written there."""
+    first = not Path("results").exists()
     readable = re.sub(r"~\w+$", "", files.safe_name(name))
     stem = f"{readable}-{datetime.now():%Y%m%d-%H%M%S}"
     for attempt in count(1):
@@ -237,7 +238,13 @@ def new_folder(name: str) -> Path:
                 raise InputError(f"cannot create {folder}: {error.strerror}; choose a folder with --out") from None
         else:
             break
-    return folder
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
+            if first:
+                folder.parent.rmdir()
 
 
 def is_used(folder: Path) -> bool:
@@ -269,31 +276,3 @@ def _read_table(path: Path, types: Mapping[str, str]) -> pl.DataFrame:
     except (OSError, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise InputError(f"{path}: cannot be read as simclick wrote it: {cause}") from None
-
-
-def check_room(folder: Path, overwrite: bool, kind: str) -> None:
-    with writing(folder, kind, overwrite):
-        pass
-
-
-def make_room(folder: Path, overwrite: bool, kind: str, files: Collection[str] = ()) -> None:
-    check_room(folder, overwrite, kind)
-    start(folder, {"kind": kind}, files)
-
-
-def write_tables(folder: Path, tables: Mapping[str, pl.DataFrame]) -> dict[str, dict[str, str]]:
-    for name, table in tables.items():
-        _write_table(folder / table_file(name), table)
-    return {name: {column: str(kind) for column, kind in table.schema.items()} for name, table in tables.items()}
-
-
-def read_tables(folder: Path, types: Mapping[str, Mapping[str, str]]) -> dict[str, pl.DataFrame]:
-    return {name: _read_table(folder / table_file(name), columns) for name, columns in types.items()}
-
-
-def refuse_to_replace(file: Path, overwrite: bool, inputs: Iterable[Path], is_ours: Any) -> None:
-    files.refuse_inputs([file], inputs)
-    if file.exists() and not overwrite:
-        raise InputError(f"{file}: already exists; choose another --out, or add --overwrite")
-    if file.exists() and not is_ours(file):
-        raise InputError(f"{file}: simclick did not write this file, and will not replace it; move it away")
