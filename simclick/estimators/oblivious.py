@@ -3,11 +3,8 @@
 from dataclasses import replace
 from typing import Literal
 
-import numpy as np
-
 from simclick.catalog import Catalog
 from simclick.core.arrays import ratio
-from simclick.estimators.base import Estimate
 from simclick.estimators.bias import Bias
 from simclick.estimators.correction import Correction, Weigh, by_rank
 from simclick.estimators.placement import all_sessions
@@ -39,9 +36,3 @@ class PolicyOblivious(Correction):
         return lambda bias: Weighted(
             replace(trials(bias), sessions=sessions), catalog.pairs, self.floor(bias), sound=False
         )
-
-    def _corrected(self, log: ClickLog, catalog: Catalog, intervals: bool) -> Estimate:
-        estimate = super()._corrected(log, catalog, intervals)
-        unshown = log.by_pair(log.counts.impressions, catalog.pairs) == 0
-        passed_over = unshown & catalog.available & (all_sessions(log.counts, catalog) > 0)
-        return replace(estimate, values=np.where(passed_over, 0, estimate.values))

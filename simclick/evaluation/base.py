@@ -29,7 +29,14 @@ SessionCount = Annotated[Count, Field(le=1_000_000_000)]
 
 @dataclass(frozen=True)
 class Verdict:
-    """What a method finds."""
+    """What a method finds: how much better the candidate is than the live ranker, and how sure that is.
+
+    Example:
+        >>> simclick.Verdict(difference=0.05, margin=0.02).winner
+        'candidate'
+        >>> simclick.Verdict(difference=0.05, margin=None).winner
+        'undecided'
+    """
 
     difference: float
     """The candidate's value less the live ranker's."""

@@ -9,8 +9,3 @@ def test_ignoring_the_policy_scales_each_item_by_its_chance_of_being_shown(exact
     assert estimate.values == approx([0.8, 0.375, 0.05])
     assert estimate.low is None
     assert exact.run(log, type="ips", using=TOP_TWO).values == approx([0.8, 0.5, 0.2])
-
-
-def test_a_candidate_that_was_never_shown_reads_zero(exact):
-    estimate = exact.run(exact.log("pbm", {"AB": 1}), type="policy_oblivious", using=TOP_TWO)
-    assert estimate.values == approx([0.8, 0.5, 0])

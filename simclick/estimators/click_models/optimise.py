@@ -1,10 +1,11 @@
-"""Maximise a likelihood over named arrays of probabilities.
+"""Solvers for named arrays of probabilities.
 
-EM has the same maximum, but crawls along the ridge where a rank's examination trades against the
-attractiveness of its usual items. This is limited-memory BFGS, started at each step from the diagonal of
-the Hessian, with steps that stay inside (0, 1).
+EM has the same solutions, but crawls along the ridge where a rank's examination trades against the attractiveness of
+its usual items. ``maximise`` is limited-memory BFGS, started at each step from the diagonal of the Hessian, with steps
+that stay inside (0, 1). That start earns its place: SciPy's L-BFGS-B takes 6 to 8 times as long on a long tail.
 """
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -22,8 +23,6 @@ Likelihood: TypeAlias = Callable[[Values], tuple[float, Derivatives]]
 
 ROUGH, CLOSE = 1e-5, 1e-8
 """Tolerances in log-likelihood per result: for a fit that only sets the prior, and for one that predicts."""
-EXACT = 1e-3
-"""The tolerance in total log-likelihood for a fit that measures. An error of one standard error costs 0.5."""
 EDGE = 1e-9
 """How near to 0 or 1 a probability may come."""
 
@@ -65,7 +64,7 @@ def solve(matrix: Any, diagonal: Floats, rows: Floats, tolerance: float = 1e-8) 
 
 
 def maximise(
-    likelihood: Likelihood, start: Values, priors: Mapping[str, Prior], tolerance: float = EXACT
+    likelihood: Likelihood, start: Values, priors: Mapping[str, Prior], tolerance: float
 ) -> tuple[dict[str, Floats], Convergence]:
     """The most probable values, found when a step promises to gain under ``tolerance`` in log-likelihood."""
 
@@ -138,27 +137,20 @@ def fixed_point(
 ) -> tuple[Floats, Convergence]:
     """The probabilities that ``update`` leaves as they are, by Anderson acceleration on the logit scale.
 
-    ``update`` also gives each one's precision, by which steps are measured against ``tolerance``.
+    ``update`` also gives each one's precision, by which its squared moves are weighed against ``tolerance``.
     """
+    from scipy.optimize import root
     from scipy.special import expit, logit
 
-    point, calm = logit(start.clip(EDGE, 1 - EDGE)), 0
-    moves, changes = np.zeros((2, _MEMORY, len(point)))
-    step = before = np.zeros(len(point))
-    for iteration in range(_MOST_ITERATIONS):
-        moved, precision = update(expit(point))
-        residual = _DAMPING * (logit(moved.clip(EDGE, 1 - EDGE)) - point).clip(-2, 2)
-        if iteration:
-            changes[iteration % _MEMORY] = residual - before
-            moves[iteration % _MEMORY] = residual - before + step
-        weighted = changes * precision
-        gram = weighted @ changes.T
-        mixture = np.linalg.solve(gram + np.diag(1e-8 * np.diag(gram) + 1e-100), weighted @ residual)
-        step, before = residual - mixture @ moves, residual
-        step = (step if step @ (precision * residual) > 0 else residual).clip(-1, 1)
-        calm = calm + 1 if precision @ step**2 < max(tolerance, 1e-18 * precision.sum()) else 0
-        if calm == _CALM_STEPS:
-            return expit(point), Convergence(True, iteration + 1)
-        step = (point + step).clip(logit(EDGE), -logit(EDGE)) - point
-        point = point + step
-    return expit(point), Convergence(False, _MOST_ITERATIONS)
+    start = start.clip(EDGE, 1 - EDGE)
+    scale = np.sqrt(np.maximum(update(start)[1], 1e-3))
+
+    def residual(point: Floats) -> Floats:
+        moved, _ = update(expit(point / scale).clip(EDGE, 1 - EDGE))
+        return np.asarray(logit(moved.clip(EDGE, 1 - EDGE)) * scale - point)
+
+    limits = {"fatol": max(tolerance**0.5, 1e-9 * scale.max()), "tol_norm": np.linalg.norm, "maxiter": _MOST_ITERATIONS}
+    options = {**limits, "line_search": None, "jac_options": {"M": _MEMORY, "alpha": _DAMPING}}
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # That steps shrink to nothing.
+        found = root(residual, logit(start) * scale, method="anderson", options=options)
+    return expit(found.x / scale).clip(EDGE, 1 - EDGE), Convergence(found.success, found.nit)

@@ -93,26 +93,30 @@ class AllPairs(Harvester):
 
 
 def _fit(clicked: Floats, shown: Floats, linked: Bools) -> tuple[Floats, Floats, Floats, bool]:
-    """Maximise the binomial likelihood of rates p_k R_kj by Fisher scoring in log p, with R profiled out.
+    """Solve the likelihood equations of binomial rates p_k R_kj for log p, with R profiled out.
 
     Returns log p, the inverse information, the effect of ``clicked[k, j]`` on rank k's score, and convergence.
     """
-    free = np.flatnonzero(linked)[1:]
-    logs, inverse, both = np.zeros(len(clicked)), np.zeros_like(clicked), clicked + clicked.T
-    for iteration in range(500):
-        examination = np.exp(logs)[:, None]
+    from scipy.optimize import root
+
+    free, both = linked & (np.arange(len(linked)) > 0), clicked + clicked.T
+
+    def at(logs: Floats) -> tuple[Floats, Floats, Floats]:
+        """The score, its Jacobian, and the influence. A rank that is not free is held at 0."""
+        examination = np.exp(logs.clip(-50, 50))[:, None]
         # Given p, each R is the smaller root of a quadratic.
         linear = examination * (shown + clicked.T) + examination.T * (shown + clicked)
-        root = np.sqrt(np.maximum(linear**2 - 8 * shown * examination * examination.T * both, 0))
-        rate = np.minimum(examination * 2 * both / (linear + root), 1 - 1e-12)
+        spread = np.sqrt(np.maximum(linear**2 - 8 * shown * examination * examination.T * both, 0))
+        rate = np.minimum(examination * 2 * both / (linear + spread), 1 - 1e-12)
         information = shown * rate / (1 - rate)
         kept = ratio(information.T, information + information.T, empty=0)
         influence = kept / (1 - rate)
         score, weight = influence * (clicked - shown * rate), kept * information
-        laplacian = np.diag(weight.sum(axis=1)) - weight
-        inverse[np.ix_(free, free)] = np.linalg.inv(laplacian[np.ix_(free, free)])
-        step = inverse @ (score - score.T).sum(axis=1)
-        if (size := abs(step).max()) < 1e-9:
-            break
-        logs += step / max(1, size) / (1 if iteration < 20 else 2)  # Thin counts can make full steps swing.
-    return logs, inverse, influence, bool(size < 1e-6)
+        jacobian = np.where(np.outer(free, free), weight - np.diag(weight.sum(axis=1)), np.diag(~free) * both.sum())
+        return np.where(free, (score - score.T).sum(axis=1), logs * both.sum()), jacobian, influence
+
+    rates = ratio(clicked.sum(axis=1), (shown * (both > 0)).sum(axis=1))
+    found = root(lambda logs: at(logs)[:2], np.log(np.where(free, ratio(rates, rates[0]), 1)), jac=True, method="lm")
+    score, jacobian, influence = at(found.x)
+    inverse = -np.linalg.pinv(jacobian) * np.outer(free, free)
+    return found.x * free, inverse, influence, bool(abs(inverse @ score).max() < 1e-6)
