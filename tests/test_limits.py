@@ -238,7 +238,7 @@ def test_work_past_the_budget_is_declined(monkeypatch):
 def test_a_frozen_ranker_has_one_limit_and_a_learner_has_one_in_each_of_the_first_replicates():
     scenario = {"world": ABC, "behaviour": {"examination": THETA}, "page": {"size": 3}, "estimators": "naive"}
     scenario |= {"arms": {"frozen": "incumbent", "learner": "table"}, "replicates": 4, "loop": {"cycles": 2}}
-    results = simclick.run(scenario | {"traffic": {"sessions_per_day": 500}, "references": False})
+    results = simclick.run(scenario | {"traffic": {"sessions_per_day": 500}, "references": False, "vary_world": False})
     replicates = results.tables["limits"].group_by("arm").agg(pl.col("replicate").max())
     assert dict(replicates.rows()) == {"frozen": 1, "learner": 3}
     frozen, learner = results.compare().data.to_dicts()
