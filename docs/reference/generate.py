@@ -81,7 +81,11 @@ def scenario_page():
         base = next(cls for cls in reversed(next(iter(types.values())).__mro__) if vars(cls).get("kind") == kind)
         lines += [f"## Types of {kind}\n", *(["Keys that all of them take:\n", *keys(base)] if keys(base) else [])]
         for name, plugin in types.items():
-            lines += [f"### {kind} `{name}`\n", inspect.cleandoc(plugin.__doc__) + "\n", *keys(plugin, base)]
+            lines += [
+                f"### {kind} `{name}`\n",
+                inspect.cleandoc(plugin.__doc__).partition("\n\nExample:")[0] + "\n",
+                *keys(plugin, base),
+            ]
     return "\n".join(lines)
 
 
