@@ -1,4 +1,4 @@
-"""What a judging method is: what it is given, and what it returns."""
+"""What an evaluation method is: what it is given, and what it returns."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -139,7 +139,29 @@ class Logged:
 
 
 class Offline(Method):
-    """Judges from logged clicks, without showing the candidate to anyone."""
+    """Judges from logged clicks, without showing the candidate to anyone.
+
+    Define ``target`` and ``judge``, which is given the log, the catalog, both rankers and the logging policies.
+
+    Example:
+        >>> class TopClicks(simclick.Offline):
+        ...     '''How often each ranker would have put a clicked item first.'''
+        ...
+        ...     type: str = "top_clicks"
+        ...
+        ...     @property
+        ...     def target(self):
+        ...         return "clicks_per_page"
+        ...
+        ...     def judge(self, logged):
+        ...         hits = ((logged.rivals[:, :, :1] == logged.pages.pair) & logged.pages.click).any(axis=2)
+        ...         live, candidate = map(logged.sample.mean, hits)
+        ...         return simclick.Verdict.of(candidate - live, live.value)
+        >>> scenario = {"arms": {"best": "oracle"}, "loop": {"cycles": 1}, "replicates": 1, "references": False}
+        >>> results = simclick.run({**scenario, "estimators": [], "evaluate": [TopClicks()]})
+        >>> results.tables["verdicts"]["verdict"].to_list()  # Raw clicks favour the ranker that logged them.
+        ['live']
+    """
 
     needs: ClassVar[Literal["counts", "pages"]] = "pages"
 
@@ -187,7 +209,30 @@ class Visitors:
 
 
 class Online(Method):
-    """Judges by an experiment on users."""
+    """Judges by an experiment on users.
+
+    Define ``observe``, which shows pages and records whole numbers, and ``analyse``, which turns them into a verdict.
+
+    Example:
+        >>> class BySession(simclick.Online):
+        ...     '''An A/B test that tosses a coin for each session, and not for each user.'''
+        ...
+        ...     type: str = "by_session"
+        ...
+        ...     def observe(self, visitors):
+        ...         treated = visitors.coins.uniform("group") < 0.5
+        ...         pages = np.concatenate([visitors.live, visitors.candidate])
+        ...         seen = visitors.show(pages, visitors.visit + treated * len(visitors.live))
+        ...         return [treated, seen.click.sum(axis=1)]
+        ...
+        ...     def analyse(self, sample, records):
+        ...         treated, clicks = records
+        ...         return simclick.Verdict.of(sample.mean(clicks, by=treated) - sample.mean(clicks, by=1 - treated))
+        >>> scenario = {"arms": {"best": "oracle"}, "loop": {"cycles": 1}, "replicates": 1, "references": False}
+        >>> results = simclick.run({**scenario, "estimators": [], "evaluate": [BySession()]})
+        >>> results.tables["verdicts"]["verdict"].to_list()
+        ['candidate']
+    """
 
     outcome: Outcome = "clicks_per_page"
     """What counts: every click, or (`success`) a satisfied click."""

@@ -47,6 +47,11 @@ def test_the_score_against_pbm_is_standard_normal_under_pbm_and_positive_under_t
     assert np.mean([z(log) for log in logs(*size, OFFSET, repeats=16)]) > 1  # Four standard errors.
 
 
+def test_a_run_survives_a_log_that_trust_em_cannot_read():
+    errors = simulate(500, estimators=["trust_em"]).tables["errors"]
+    assert len(errors) == 6 and errors["note"].str.contains("cannot be identified").all()
+
+
 def test_trust_em_reads_a_log_whose_ranker_learns():
     policy, world = {"type": "swap", "share": 0.2}, {"queries": 30, "candidates": 10}
     run = simulate(1e5, cycles=4, ranker="table", policy=policy, world=world)

@@ -2,7 +2,7 @@
 
 EM has the same solutions, but crawls along the ridge where a rank's examination trades against the attractiveness of
 its usual items. ``maximise`` is limited-memory BFGS, started at each step from the diagonal of the Hessian, with steps
-that stay inside (0, 1). That start earns its place: SciPy's L-BFGS-B takes 6 to 8 times as long on a long tail.
+that stay inside (0, 1). That start earns its place: SciPy's L-BFGS-B takes several times as long on a long tail.
 """
 
 import warnings
