@@ -13,7 +13,13 @@ from simclick.world.law import ClickLaw, TruePage
 
 @register
 class Cascade(Behaviour):
-    """Reads from the top, and stops at the first click."""
+    """Reads from the top, and stops at the first click.
+
+    Example:
+        >>> from simclick.world.behaviours.cascade import Cascade
+        >>> simclick.examination_probabilities(Cascade(), [0.8, 0.5, 0.2]).round(3).tolist()
+        [1.0, 0.2, 0.1]
+    """
 
     type: Literal["cascade"] = "cascade"
 
