@@ -26,6 +26,7 @@ def twin_of(tmp_path):
     return make
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("users", ["pbm", "trust", "cascade", "dbn"])
 def test_the_generating_behaviour_is_named(twin_of, users):
     # Trust bias shows only in items of very different appeal.
@@ -47,7 +48,7 @@ def test_without_times_the_twin_says_so_and_plan_gives_no_days(twin_of):
     assert simclick.plan(twin.scenario, rank=2, check=False).table.data["days"].is_null().all()
 
 
-@pytest.mark.parametrize("clock", ["ranker_version", "time"])
+@pytest.mark.parametrize("clock", ["ranker_version", pytest.param("time", marks=pytest.mark.slow)])
 def test_the_twin_of_a_site_that_learns_learns_too_and_convicts_the_pooled_estimator(twin_of, clock):
     twin, keys = twin_of(ranker="click_rate", queries=400, level=-2.5, known=0.1, hidden=0.4, jitter=0.02, clock=clock)
     assert twin.findings[0].startswith("Rank 6 is examined")
@@ -56,6 +57,14 @@ def test_the_twin_of_a_site_that_learns_learns_too_and_convicts_the_pooled_estim
     pooled = twin.comparison.filter(task="curve", estimator="pbm_em_pooled")
     assert pooled["worse"].item() and pooled["error"].item() > 0.1
     assert twin.recommendation[0].startswith("For the curve, use history_adjusted.")
+
+
+def test_with_feedback_and_no_curve_the_twin_assumes_one_rather_than_take_a_spoiled_fit(twin_of):
+    twin, keys = twin_of(
+        ranker="click_rate", queries=8, level=-3, known=0, hidden=0.1, jitter=0, smoothing=2, pages=400
+    )
+    assert "is an assumption" in twin.findings[0] and twin.fit.is_empty() and twin.comparison.is_empty()
+    assert keys["loop"]["cycles"] == 14 and (np.diff(keys["behaviour"]["examination"]) <= 0).all()
 
 
 def test_each_device_keeps_its_own_curve(twin_of):
@@ -131,6 +140,7 @@ def test_the_twin_of_fixed_rankings_says_first_that_its_curve_is_assumed_and_rec
     assert "is an assumption" in twin.findings[0] and "cannot tell" in twin.recommendation[0]
 
 
+@pytest.mark.slow
 def test_the_yandex_twin_has_the_logs_click_rate_at_each_rank(public_data, tmp_path):
     twin = simclick.calibrate(public_data / "yandex/train.tsv", tmp_path / "t.yaml", figures=False)
     rates = twin.match.filter(measure="click rate by rank")

@@ -49,7 +49,7 @@ class Clock:
         }
 
     def __str__(self) -> str:
-        rate = f"{self.sessions_per_day:,}"
+        rate = f"{self.sessions_per_day:,.12g}"
         if self.timed:
             brief = " The log covers less than a day, so that rate is an extrapolation." * (self.days < 1)
             return f"Traffic: {rate} sessions a day for {self.days:.3g} day{'s' * (self.days != 1)}, as logged.{brief}"

@@ -13,7 +13,6 @@ from simclick.engine.loop import simulate
 from simclick.errors import InputError
 from simclick.experiment.tasks import Experiment
 from simclick.formats.logs.assemble import LogData
-from simclick.formats.twin_file import TwinData
 from simclick.log import Pages
 from simclick.real_logs.calibrate.clock import Clock
 from simclick.real_logs.calibrate.comparison import TASKS, compare, comparison_table, errors, verdict
@@ -124,7 +123,7 @@ def make_twin(data: LogData, out: Path) -> Twin:
         comparison if bases(found) else comparison.clear(),
         list(filter(None, [*_users(found, truths), _learning(found, clock), str(clock), variation, close])),
         _recommendation(found, comparison, scale),
-        list(filter(None, [poor, *_limits(data, twin_data)])),
+        list(filter(None, [poor, *_limits(found, rankings)])),
         list(data.notes),
     )
     write(out)
@@ -179,13 +178,19 @@ def _recommendation(found: Recommendation, comparison: pl.DataFrame, scale: floa
     return said + [smaller] * (scale < 0.9)
 
 
-def _limits(data: LogData, twin: TwinData) -> list[str]:
-    """What the log has and its twin has not."""
-    log, limits = data.log, []
+def _limits(found: Recommendation, rankings: Rankings) -> list[str]:
+    """Where the twin is a guess, and what the log has and its twin has not."""
+    log, catalog, limits = found.data.log, found.data.catalog, []
     if too_few_clicks(log):
         limits.append("The log has too few clicks to tell behaviours apart, so this twin is a rough guess.")
-    short = (twin.rankings >= 0).sum(axis=1) < np.minimum(twin.sizes[twin.ranking_query], log.slots)
-    if (share := twin.pages @ short / twin.pages.sum()) > 0.01:
+    depth = np.zeros(len(log.segments), int)
+    np.maximum.at(depth, log.counts.segment, log.counts.rank)
+    known = {each: basis.curve.deepest + 1 for each, basis in bases(found).items() if basis.curve}
+    if loose := [rank for each, rank in known.items() if rank < depth[each]]:
+        limits.append(f"The log fixes examination only down to rank {min(loose)}; below that, the twin's is a guess.")
+    items = np.bincount(catalog.query[rankings.order])[catalog.query[log.pages.pair[:, 0]]]
+    short = log.pages.shown.sum(axis=1) < np.minimum(items, depth[log.pages.segment])
+    if (share := np.average(short, weights=log.pages.weight)) > 0.01:
         limits.append(f"{share:.0%} of pages are shorter than their query's items allow, and the twin fills them.")
     if len(log.segments) > 1:
         limits.append("Every segment of the twin asks the same mix of queries, which the log's may not.")

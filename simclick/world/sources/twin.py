@@ -9,7 +9,7 @@ import numpy as np
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats, ratio, spans
 from simclick.core.randomness import RandomKey
-from simclick.core.settings import InputFile
+from simclick.core.settings import IdleKeys, InputFile, Surroundings
 from simclick.errors import InputError, suggest
 from simclick.formats.twin_file import TwinData
 from simclick.plugins import register
@@ -32,6 +32,12 @@ class TwinWorld(WorldSource):
     @cached_property
     def data(self) -> TwinData:
         return TwinData.read(self.path)
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if around.satisfaction_matters and all("satisfaction" in fit for fit in self.data.fits.values()):
+            for key in ("satisfaction", "satisfaction_spread"):
+                yield key, "the twin has each pair's own"
 
     def draft(self, random_key: RandomKey) -> Draft:
         data = self.data
