@@ -27,14 +27,16 @@ PLAIN = {
     str: NAMES,
     ByRank: [0, 0.5, 1, {"power": 2}, {"power": 0.5, "scale": 0.7}, [0.2, 1, 0, 0.6, 0.6]],
 }
-NO_CLICKS = {"behaviour": {"examination": 0}}
+TWIN = Path(__file__).parents[1] / "saved/format-1/twin.data.parquet"
+REPLAY = {"world": {"type": "twin", "path": TWIN}, "arms": {"a": {"policy": {"type": "replay", "path": TWIN}}}}
+"""A policy that fits only one world, which chance would take long to find."""
 DEGENERATE = [
     {"world": {"queries": 1, "items": 1, "candidates": 1}},
     {"world": {"queries": 1, "items": 4, "candidates": 4}},
     {"page": {"size": 1}},
     {"traffic": {"sessions_per_day": 1, "arrivals": "regular"}, "loop": {"cycles": 2, "retrain_every": "15h"}},
     {"traffic": {"sessions_per_day": 1e-6}},
-    NO_CLICKS,
+    {"behaviour": {"examination": 0}},
     {"timeline": [{"type": "new_items", "at": "1h", "share": 1}]},
 ]
 """One item, one query, one slot, one session, no session, no clicks, and nothing to show at first."""
@@ -56,7 +58,7 @@ def data_files(folder):
     }
     for name, lines in texts.items():
         (folder / name).write_text("\n".join(lines) + "\n")
-    return [*(folder / name for name in texts), Path(__file__).parents[1] / "saved/format-1/twin.data.parquet"]
+    return [*(folder / name for name in texts), TWIN]
 
 
 class Drawer:
@@ -136,11 +138,11 @@ class Drawer:
         grow("page", lambda old, new: old | new)
         grow("traffic", lambda old, new: new | old)
         grow("loop", lambda old, new: new | {"cycles": rng.randint(1, 3)}, tries=rng.randint(0, 2))
-        for key in ("users", "segments", "segment_by", "metrics"):
+        for key in ("users", "segments", "segment_by"):
             grow(key, tries=rng.randint(0, 2))
         for name in NAMES[:2]:
             grow("arms", lambda old, new, name=name: old | {name: new["a"]}, tries=20)
-        for key in ("timeline", "estimators", "estimators", "estimators"):
+        for key in ("timeline", "metrics", "estimators", "estimators", "estimators"):
             grow(key, lambda old, new: [*(old or []), *new], tries=4)
         grow("evaluate", tries=rng.choice([0, 8]))
         self.held.update((part.kind, part.type) for part in simclick.load_scenario(tree).plugins())

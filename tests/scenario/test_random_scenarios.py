@@ -6,7 +6,7 @@ import pytest
 
 import simclick
 from tests.helpers import assert_same_tables
-from tests.scenario.drawing import DEGENERATE, Drawer, data_files
+from tests.scenario.drawing import DEGENERATE, REPLAY, Drawer, data_files
 
 
 def try_scenario(scenario):
@@ -21,9 +21,9 @@ def try_scenario(scenario):
 
 def test_scenarios_that_hold_every_type_and_every_degenerate_size(tmp_path):
     drawer = Drawer(0, data_files(tmp_path))
-    for fixed in chain(DEGENERATE, repeat(None, 60)):
+    for count, fixed in enumerate(chain([REPLAY], DEGENERATE, repeat(None, 60)), 1):
         try_scenario(drawer.scenario(fixed))
-        if not (fixed or drawer.missing):
+        if count >= 14 and not drawer.missing:
             break
     assert not drawer.missing
 
@@ -32,5 +32,5 @@ def test_scenarios_that_hold_every_type_and_every_degenerate_size(tmp_path):
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_many_more(seed, tmp_path):
     drawer = Drawer(seed, data_files(tmp_path))
-    for fixed in [*DEGENERATE, *[None] * 2 * len(DEGENERATE)]:
+    for fixed in [REPLAY, *DEGENERATE, *[None] * 2 * len(DEGENERATE)]:
         try_scenario(drawer.scenario(fixed) | {"replicates": 1 + seed % 2})
