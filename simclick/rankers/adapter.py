@@ -21,7 +21,21 @@ from simclick.ranking import Scores
 class ModelRanker(LabelRanker):
     """Trains a copy of ``model`` on an estimator's labels at each retraining.
 
-    Pass one from Python, or register a subclass that gives ``type`` and ``model`` defaults.
+    Pass one from Python, or register a subclass that gives ``type`` and ``model`` defaults. The model gets
+    [examples, features] and [examples] labels, with ``sample_weight`` if it takes that.
+
+    Example:
+        >>> from simclick.rankers.adapter import ModelRanker
+        >>> class LeastSquares:
+        ...     def fit(self, features, labels):
+        ...         self.weights = np.linalg.lstsq(features, labels - labels.mean())[0]
+        ...     def predict(self, features):
+        ...         return features @ self.weights
+        >>> arms = {"mine": ModelRanker(model=LeastSquares(), estimator={"type": "ips", "using": "pbm"})}
+        >>> results = simclick.run({"arms": arms, "loop": {"cycles": 2}, "replicates": 1, "estimators": []})
+        >>> before, after = results.cycles.filter(arm="mine")["ndcg"]
+        >>> after > before
+        True
     """
 
     model: Any

@@ -29,6 +29,11 @@ class Draft:
     """What a source of worlds knows. Whatever it leaves out comes from the keys that all worlds share.
 
     Arrays are [pairs], in the catalog's order, unless they say otherwise. ``from_names`` puts rows in that order.
+
+    Example:
+        >>> draft = simclick.Draft.from_names(["q", "q"], ["A", "B"], [0.2, 0.7], simclick.RandomKey(1))
+        >>> draft.attractiveness[draft.catalog.incumbent_order].tolist()
+        [0.2, 0.7]
     """
 
     catalog: Catalog
@@ -66,11 +71,6 @@ class Draft:
             incumbent: [rows] The scores of the ranker that is live at the start. By default, the rows' own order.
             features: [rows, features] For rankers that learn from features.
             by_row: [rows] Any of ``satisfaction``, ``gain`` and ``conspicuous``.
-
-        Example:
-            >>> draft = simclick.Draft.from_names(["q", "q"], ["A", "B"], [0.2, 0.7], simclick.RandomKey(1))
-            >>> draft.attractiveness[draft.catalog.incumbent_order].tolist()
-            [0.2, 0.7]
         """
         if len(set(zip(query, item, strict=True))) < len(query):
             raise ValueError("a (query, item) pair has two rows")
