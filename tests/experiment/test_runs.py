@@ -48,8 +48,8 @@ def test_arms_meet_the_same_users_and_replicates_do_not(results):
     first = results.cycles.filter(cycle=1)
     assert first.filter(arm="naive")["clicks"].to_list() == first.filter(arm="oracle")["clicks"].to_list()
     assert first.filter(arm="naive")["clicks"].n_unique() == 2
-    assert first["ndcg"].n_unique() == 1
-    assert simclick.run(SMALL, overrides={"vary_world": True}).cycles.filter(cycle=1)["ndcg"].n_unique() == 2
+    assert first["ndcg"].n_unique() == 2
+    assert simclick.run(SMALL, overrides={"vary_world": False}).cycles.filter(cycle=1)["ndcg"].n_unique() == 1
 
 
 def test_a_sweep_point_equals_the_same_scenario_run_alone():
@@ -141,7 +141,7 @@ def test_state_in_a_plugin_does_not_reach_the_next_run():
             self._calls.append(None)
             return catalog.incumbent * (-1) ** len(self._calls)
 
-    cycles = simclick.run({**SMALL, "arms": {"mine": Hoarder()}}).cycles
+    cycles = simclick.run({**SMALL, "vary_world": False, "arms": {"mine": Hoarder()}}).cycles
     assert cycles.filter(arm="mine", cycle=2)["ndcg"].n_unique() == 1
 
 
