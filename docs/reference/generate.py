@@ -1,4 +1,4 @@
-"""Writes the reference pages from the schemas: python -m docs.reference.generate [--check]"""
+"""Writes the reference pages from the schemas and docstrings: python -m docs.reference.generate [--check]"""
 
 import inspect
 import json
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
+from docs.reference.api import api_page
 from simclick.core.settings import ByRank, Settings, format_duration
 from simclick.plugins import Plugin, registered
 from simclick.results.folder import table_file
@@ -104,7 +105,8 @@ def columns_page():
 
 
 if __name__ == "__main__":
-    for file, text in {"scenario.md": scenario_page(), "columns.md": columns_page()}.items():
+    pages = {"scenario.md": scenario_page(), "columns.md": columns_page(), "api.md": api_page(NOTICE)}
+    for file, text in pages.items():
         if "--check" not in sys.argv:
             (FOLDER / file).write_text(text, encoding="utf-8")
         elif (FOLDER / file).read_text(encoding="utf-8") != text:
