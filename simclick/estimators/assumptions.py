@@ -52,7 +52,7 @@ def _against_pbm(equations: LineEquations) -> tuple[float, float]:
     slots, solution = equations.cells.places, np.nan_to_num(solution)
     trend = np.append(np.zeros(slots), np.log1p(np.arange(slots)))
     trend = trend - trend @ equations.matrix @ inverse
-    return trend @ equations.matrix @ solution, equations.variance(trend, solution[:slots])
+    return float(trend @ equations.matrix @ solution), equations.variance(trend, solution[:slots])
 
 
 def _equations(log: ClickLog, catalog: Catalog) -> dict[int, LineEquations]:
@@ -74,6 +74,8 @@ def _built(log: ClickLog, catalog: Catalog) -> dict[int, LineEquations]:
             return {}
     pair, equations = distinct([rows.version, rows.pair])[1], {}
     for segment in np.unique(rows.segment).tolist():
-        part = (each[rows.segment == segment] for each in (pair, rows.slot, rows.impressions, rows.clicks))
-        equations[segment] = LineEquations.of(Cells.of(*part, pair.max() + 1, log.slots))
+        here = rows.segment == segment
+        amounts = rows.impressions[here], rows.clicks[here]
+        cells = Cells.of(pair[here], rows.slot[here], *amounts, pair.max() + 1, log.slots)
+        equations[segment] = LineEquations.of(cells)
     return {segment: each for segment, each in equations.items() if each.cells.clicks.sum() >= _FEWEST_CLICKS}

@@ -1,12 +1,26 @@
-"""Newton's method and the logistic loss, for the regressions of estimators and rankers."""
+"""Newton's method, with the logistic loss and the linear algebra that estimators and rankers use it with."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from simclick.core.arrays import Floats
 
 MOST_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """How a fit ended. A closed form takes no iterations."""
+
+    converged: bool = True
+    iterations: int = 0
+
+    def after(self, earlier: "Convergence") -> "Convergence":
+        """This ending, counting the work of the fit that gave its starting point."""
+        return Convergence(self.converged, self.iterations + earlier.iterations)
 
 
 def cross_entropy(score: Floats, wins: Floats, trials: Floats) -> float:
@@ -26,3 +40,12 @@ def minimise(loss: Callable[[Floats], float], newton: Callable[[Floats], tuple[F
             length /= 2
         point, value = point - length * step, lower
     return point
+
+
+def solve(matrix: Any, diagonal: Floats, rows: Floats, tolerance: float = 1e-8) -> Floats:
+    """matrix^-1 times each row, by conjugate gradients, so that a sparse or implicit matrix is never filled in."""
+    from scipy.sparse import diags_array
+    from scipy.sparse.linalg import cg
+
+    scaling = diags_array(1 / diagonal)
+    return np.array([cg(matrix, row, rtol=tolerance, M=scaling)[0] for row in rows])

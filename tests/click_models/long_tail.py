@@ -33,7 +33,8 @@ def browse(users, appeal, satisfaction, rng):
             "ccm": (0.7 - 0.5 * appeal[:, slot], 0.85),
         }.get(users, (0, 1))
         going_on = seen[:, slot] & (draw < np.where(clicked, after_click, after_skip))
-        seen[:, slot + 1] = draw < (slot + 2 - last) ** -0.7 * 0.95**slot if users == "ubm" else going_on
+        looks = {"pbm": 1 / (slot + 2), "ubm": (slot + 2 - last) ** -0.7 * 0.95**slot}
+        seen[:, slot + 1] = draw < looks[users] if users in looks else going_on
     return seen & wanted, seen
 
 

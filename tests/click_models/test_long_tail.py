@@ -55,3 +55,11 @@ def test_ubm_needs_no_matrix_over_its_parameters():
 def test_ubm_refuses_pages_past_its_limit():
     with pytest.raises(UnsupportedError, match="up to 300 results, and these have 301"):
         estimates("ubm_em", shuffled_pages(301, 3), catalog_of(301))
+
+
+@pytest.mark.parametrize("name", ["pbm_em", "trust_em"])
+def test_a_fit_for_prediction_does_not_take_the_poorer_items_of_low_ranks_for_position_bias(name):
+    log, catalog, _ = site("pbm", 0, noise=0.3, queries=2000, pages=10_000)
+    pairs, fit = log.counts.pair, model(name).fit(log, catalog)
+    first, last = (fit.chance(pairs, np.full(len(pairs), slot)).mean() for slot in (0, 7))
+    assert last / first == approx(1 / 8, rel=0.25)  # One prior for all pairs gives half of it.

@@ -24,9 +24,9 @@ from simclick.core.arrays import Bools, Floats, Ints, ratio, sum_by
 from simclick.core.settings import IdleKeys, Surroundings
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, require_clicks
-from simclick.estimators.click_models.optimise import Convergence
 from simclick.estimators.click_models.splitting import split
 from simclick.estimators.examination.feedback import find_feedback
+from simclick.estimators.newton import Convergence
 from simclick.log import ClickLog, Pages
 
 FLOOR = 1e-6

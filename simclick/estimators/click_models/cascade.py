@@ -9,7 +9,7 @@ from simclick.core.arrays import Ints
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.chain import ChainFit, ChainModel
 from simclick.estimators.click_models.chain_likelihood import Chain, GoingOn
-from simclick.estimators.click_models.optimise import Values
+from simclick.estimators.click_models.posterior import Values
 from simclick.estimators.uncertainty.intervals import wilson
 from simclick.log import ClickLog, Pages
 from simclick.plugins import register

@@ -3,6 +3,7 @@
 A place is a rank under PBM and trust bias, and a rank with the last clicked rank under UBM.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,8 +12,9 @@ import numpy as np
 
 from simclick.core.arrays import Bools, Floats, Ints, distinct, sum_by
 from simclick.errors import UnsupportedError
-from simclick.estimators.click_models.optimise import CLOSE, ROUGH, Convergence, Derivatives, Values, maximise
-from simclick.estimators.click_models.prior import Prior, binomial
+from simclick.estimators.click_models.posterior import Posterior, Values, doubtful, posterior
+from simclick.estimators.click_models.prior import Prior
+from simclick.estimators.newton import Convergence
 from simclick.log import ClickLog
 
 
@@ -75,74 +77,52 @@ class Cells:
         """[places, places] The sum over pairs of ``first`` in one place times ``second`` in another."""
         return np.asarray((self.table(first).T @ self.table(second)).toarray())
 
-    def likelihood(self, values: Values) -> tuple[float, Derivatives]:
+    def fitted(self, peers: Ints, floor: bool = False) -> Posterior:
         """P(click) = ceiling * a + floor * (1 - a), by place. Without a floor, the ceiling is examination."""
-        if "floor" not in values:
-            return self._product_likelihood(values["attractiveness"], values["ceiling"])
-        attraction, floor = values["attractiveness"][self.pair], values["floor"][self.place]
-        slope, rest = values["ceiling"][self.place] - floor, 1 - attraction
-        log_likelihood, gradient, curvature = binomial(self.clicks, self.skips, floor + slope * attraction)
-        return log_likelihood, {
-            "attractiveness": (self.by_pair(gradient * slope), self.by_pair(curvature * slope**2)),
-            "ceiling": (self.by_place(gradient * attraction), self.by_place(curvature * attraction**2)),
-            "floor": (self.by_place(gradient * rest), self.by_place(curvature * rest**2)),
-        }
+        start = {"ceiling": self._ceiling}
+        if floor:
+            start["floor"] = self._ceiling * self.clicks.sum().clip(0.5) / (self.impressions.sum() + 1) / 10
+        return posterior(self, start, {"attractiveness": peers})
 
     @cached_property
-    def _margins(self) -> tuple[Floats, Floats, Ints, Any]:
-        """Clicks by pair and by place, each pair's number of cells, and a [pairs, places] matrix to work in."""
-        matrix = self.table(np.empty(len(self.pair)))
-        return self.by_pair(self.clicks), self.by_place(self.clicks), np.diff(self._starts), matrix
-
-    def _product_likelihood(self, attraction: Floats, look: Floats) -> tuple[float, Derivatives]:
-        """The log of a product splits, so clicks count only by their totals, and just the skips need each cell."""
-        pair_clicks, place_clicks, sizes, matrix = self._margins
-        missed = look.take(self.place)
-        missed *= attraction.repeat(sizes)
-        np.subtract(1, missed, out=missed)
-        log_likelihood = pair_clicks @ np.log(attraction) + place_clicks @ np.log(look)
-        log_likelihood += self.skips @ np.log(missed, out=matrix.data)
-        np.divide(self.skips, missed, out=matrix.data)
-        by_pair, by_place = pair_clicks / attraction, place_clicks / look
-        gradients = by_pair - matrix @ look, by_place - attraction @ matrix
-        matrix.data /= missed
-        return float(log_likelihood), {
-            "attractiveness": (gradients[0], by_pair / attraction + matrix @ look**2),
-            "ceiling": (gradients[1], by_place / look + attraction**2 @ matrix),
-        }
-
-    def first_guess(self) -> dict[str, Floats]:
-        """Examination in proportion to the click rate, and attractiveness to match."""
+    def _ceiling(self) -> Floats:
+        """A first guess: in proportion to the click rate."""
         overall = (self.clicks.sum() + 0.5) / (self.impressions.sum() + 1)
         rate = Prior(overall, 10).shrink(self.by_place(self.clicks), self.by_place(self.impressions))
-        ceiling = 0.95 * rate / rate.max()
-        clicks, examinations = self.by_pair(self.clicks), self.by_pair(self.impressions * ceiling[self.place])
-        attractiveness = Prior(float(rate.max()), 2).shrink(clicks, examinations)
-        return {"attractiveness": attractiveness.clip(1e-6, 0.95), "ceiling": ceiling}
+        return np.asarray(0.95 * rate / rate.max())
 
-    def predictive(self, start: Values) -> tuple[dict[str, Floats], Convergence]:
-        """The most probable values, under a prior on attractiveness that a first, rough fit supplies."""
-        # A product can stop sooner. Trust bias gains slowly along a ridge, and stopped as soon it looks like PBM.
-        scale = self.impressions.sum() * (1 if "floor" in start else 10)
-        priors = {name: Prior(values, 1) for name, values in start.items()}
-        priors["attractiveness"] = Prior(float(start["attractiveness"][self.pair].mean()), 2)
-        rough, first = maximise(self.likelihood, start, priors, ROUGH * scale)
-        priors["attractiveness"] = self._prior(rough)
-        values, convergence = maximise(self.likelihood, rough, priors, CLOSE * scale)
-        return values, convergence.after(first)
+    def first_guess(self) -> tuple[Floats, Floats]:
+        return self.by_pair(self.clicks), self.by_pair(self.clicks + self.skips * self._ceiling[self.place])
 
-    def _prior(self, values: Values) -> Prior:
+    def _lines(self, values: Values) -> tuple[Floats, Floats]:
+        """[cells] The slope and the offset."""
+        floor = values.get("floor", np.zeros(self.places))
+        return (values["ceiling"] - floor)[self.place], floor[self.place]
+
+    def derivatives(self, values: Values) -> dict[str, Floats]:
+        attraction, (slope, floor) = values["attractiveness"][self.pair], self._lines(values)
+        chance = floor + slope * attraction
+        up, down = self.clicks / chance, self.skips / (1 - chance)
+        up_again, down_again = up / chance, down / (1 - chance)
+
+        def rows(total: Callable[[Floats], Floats], effect: Floats) -> Floats:
+            skipped = doubtful(-total(down * effect), total(down_again * effect**2))
+            return np.array([total(up * effect), total(up_again * effect**2), *skipped])
+
+        by_place = {"ceiling": attraction, "floor": 1 - attraction}
+        found = {name: rows(self.by_place, by_place[name]) for name in values if name in by_place}
+        return {"attractiveness": rows(self.by_pair, slope), **found}
+
+    def spread(self, name: str, values: Values, mean: Floats) -> Prior:
         """Count each cell as the number of sure examinations that would say as much about its pair."""
-        mean = float(values["attractiveness"][self.pair].mean())
-        floor = values.get("floor", np.zeros(self.places))[self.place]
-        slope = values["ceiling"][self.place] - floor
-        chance = floor + slope * mean
-        weight = slope * mean * (1 - mean) / (chance * (1 - chance))
+        centre, (slope, floor) = mean[self.pair], self._lines(values)
+        chance = floor + slope * centre
+        weight = slope * centre * (1 - centre) / (chance * (1 - chance))
         successes = self.by_pair(weight * (self.clicks - self.impressions * floor))
-        return Prior.learned(successes, self.by_pair(weight * self.impressions * slope))
+        return Prior(mean, Prior.learned(successes, self.by_pair(weight * self.impressions * slope), mean).strength)
 
-    def product_fit(self) -> tuple[Floats, Floats, Convergence]:
+    def product_fit(self, peers: Ints) -> tuple[Floats, Floats, Convergence]:
         """Examination by place, with 1 as its largest value, and attractiveness, fitted for prediction."""
-        values, convergence = self.predictive(self.first_guess())
-        largest = values["ceiling"].max()
-        return values["ceiling"] / largest, values["attractiveness"] * largest, convergence
+        found = self.fitted(peers)
+        largest = found.means["ceiling"].max()
+        return found.means["ceiling"] / largest, found.means["attractiveness"] * largest, found.convergence

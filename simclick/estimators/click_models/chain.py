@@ -11,11 +11,11 @@ from simclick.core.arrays import Bools, Floats, Ints, ratio
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.base import NO_RANK_CHANGE, ClickModel, Fit, changes_rank
 from simclick.estimators.click_models.chain_likelihood import Chain, GoingOn
-from simclick.estimators.click_models.chain_posterior import Posterior, posterior
 from simclick.estimators.click_models.chain_uncertainty import examination_covariance
-from simclick.estimators.click_models.optimise import Convergence, Values
 from simclick.estimators.click_models.peers import Peers
+from simclick.estimators.click_models.posterior import Posterior, Values, posterior
 from simclick.estimators.examination.curves import curve
+from simclick.estimators.newton import Convergence
 from simclick.log import ClickLog, Pages
 
 
@@ -90,7 +90,7 @@ class ChainModel(ClickModel):
 
     def measure(self, log: ClickLog, catalog: Catalog, intervals: bool) -> tuple[list[Estimate], Convergence]:
         fit, chain, found, peers = self._solve(log, catalog)
-        evidence = chain.examinations(self.going_on, found.cavities)
+        evidence = chain.examinations(found.cavities)
         rate = np.where(evidence > 1e-3, ratio(chain.clicks, evidence), np.nan)
         attractiveness = Estimate("attractiveness", "pair", rate, relative=False, evidence=evidence)
         estimates = self.parameters(fit, chain, attractiveness, log)
@@ -101,12 +101,12 @@ class ChainModel(ClickModel):
         looks = pages.weight[:, None] * fit.examination(pages.pair) * pages.shown
         values = np.pad(ratio(looks.sum(axis=0), pages.weight @ pages.shown), unshown, constant_values=np.nan)
         if intervals:
-            covariance = np.pad(examination_covariance(chain, self.going_on, found, looks, peers.climb), unshown)
+            covariance = np.pad(examination_covariance(chain, found, looks, peers.climb), unshown)
         return [*estimates, curve(values, covariance, "no page showed an item there", log)], fit.convergence
 
     def _solve(self, log: ClickLog, catalog: Catalog) -> tuple[ChainFit, Chain, Posterior, Peers]:
-        chain, peers = Chain(self.readable(log.pages), catalog.pairs), Peers.of(log, catalog)
-        found = posterior(chain, self.going_on, self.start(chain), dict.fromkeys(self.random_effects, peers.group))
+        chain, peers = Chain(self.readable(log.pages), catalog.pairs, self.going_on), Peers.of(log, catalog)
+        found = posterior(chain, self.start(chain), dict.fromkeys(self.random_effects, peers.group))
         rest = dict(found.means)
         fit = ChainFit(
             attractiveness=rest.pop("attractiveness"),

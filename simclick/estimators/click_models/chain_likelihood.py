@@ -11,8 +11,8 @@ from typing import TypeAlias
 import numpy as np
 
 from simclick.core.arrays import Floats, Ints, distinct, sum_by
-from simclick.estimators.click_models.optimise import Derivatives, Values
-from simclick.estimators.click_models.prior import binomial
+from simclick.estimators.click_models.posterior import Values, doubtful
+from simclick.estimators.click_models.prior import Prior, binomial
 from simclick.log import Pages
 
 
@@ -35,8 +35,8 @@ Rule: TypeAlias = Callable[[Values, Ints, Ints], GoingOn]
 class Chain:
     """The pages of a log, arranged for the likelihood. A *cell* is a pair at a rank where it was clicked."""
 
-    def __init__(self, pages: Pages, pairs: int) -> None:
-        self.pages, self.pairs, self.slots = pages, pairs, pages.pair.shape[1]
+    def __init__(self, pages: Pages, pairs: int, rule: Rule) -> None:
+        self.pages, self.pairs, self.rule, self.slots = pages, pairs, rule, pages.pair.shape[1]
         last = (pages.click * np.arange(1, self.slots + 1, dtype=np.int32)).max(axis=1)
         lengths = pages.shown.sum(axis=1)
 
@@ -64,30 +64,27 @@ class Chain:
         reaching = [example[: np.count_nonzero(depth > level)] for level in range(int(depth.max()))]
         self._levels = [pages.pair[rows, last[rows] + level].astype(np.intp) for level, rows in enumerate(reaching)]
 
-    def derivatives(self, rule: Rule, values: Values) -> dict[str, Floats]:
-        """For each parameter, [6, entries]: the gradient and curvature of the log-likelihood from plain counts; the
-        same from the other factors, such as tails; and the sums of g |g| and of |g| over those factors' gradients g.
-        """
-        going_on, attractiveness = rule(values, self.pair, self.slot), values["attractiveness"]
+    def derivatives(self, values: Values) -> dict[str, Floats]:
+        going_on, attractiveness = self.rule(values, self.pair, self.slot), values["attractiveness"]
         tails = self._tails(attractiveness, going_on)
         sums: dict[str, Floats] = {name: np.zeros((6, len(each))) for name, each in values.items()}
-        sums["attractiveness"][:2] = binomial(self.clicks, self.skips, attractiveness)[1:]
-        sums["attractiveness"][2:] = _factors(*tails["attractiveness"])
+        sums["attractiveness"][:2] = binomial(self.clicks, self.skips, attractiveness)
+        sums["attractiveness"][2:] = doubtful(*tails["attractiveness"])
         if "continuation" in values:
-            sums["continuation"][:2] = binomial(self.skips.sum(), 0, values["continuation"])[1:]
-            sums["continuation"][2:] = _factors(*tails["continuation"])
+            sums["continuation"][:2] = binomial(self.skips.sum(), 0, values["continuation"])
+            sums["continuation"][2:] = doubtful(*tails["continuation"])
         for name, (entry, slope) in going_on.dependence.items():
             by_click = slope / going_on.after_click
             went_on = self.went_on * by_click, self.went_on * by_click**2
-            opened = _factors(tails["after_click"][0] * slope, tails["after_click"][1] * slope**2)
+            opened = doubtful(tails["after_click"][0] * slope, tails["after_click"][1] * slope**2)
             # Going on is a plain failure of satisfaction, but no trial of attractiveness.
-            terms = opened + _factors(*went_on) if name == "attractiveness" else [*went_on, *opened]
+            terms = opened + doubtful(*went_on) if name == "attractiveness" else [*went_on, *opened]
             for total, term in zip(sums[name][-len(terms) :], terms, strict=True):
                 total += sum_by(np.broadcast_to(entry, len(term)), term, len(total))
         return sums
 
-    def _tails(self, attractiveness: Floats, going_on: GoingOn) -> Derivatives:
-        """For the log chance that no tail is clicked. It is linear in each a, so curvature is gradient squared."""
+    def _tails(self, attractiveness: Floats, going_on: GoingOn) -> dict[str, tuple[Floats, Floats]]:
+        """Gradients and curvatures of the log chance that no tail is clicked, which is linear in each a."""
         onward, weight, against = going_on.after_skip, self._weight, 1 - attractiveness
         quiet = np.ones(len(weight))  # The chance of no click from this level down, for a user who reaches it.
         steps = []
@@ -120,20 +117,24 @@ class Chain:
             ),
         }
 
-    def examinations(self, rule: Rule, values: Values) -> Floats:
+    def examinations(self, values: Values) -> Floats:
         """[pairs] The expected number, given all clicks."""
         attractiveness = values["attractiveness"]
-        gradient = self._tails(attractiveness, rule(values, self.pair, self.slot))["attractiveness"][0]
+        gradient = self._tails(attractiveness, self.rule(values, self.pair, self.slot))["attractiveness"][0]
         return self.clicks + self.skips - gradient * (1 - attractiveness)
 
-    def first_guess(self) -> Floats:
-        """[pairs] The number of examinations, if a tail's items were examined less and less often."""
+    def first_guess(self) -> tuple[Floats, Floats]:
+        """As if a tail's items were examined less and less often."""
         trials = self.clicks + self.skips
         for level, pair in enumerate(self._levels):
             trials += sum_by(pair, self._weight[: len(pair)], self.pairs) * 0.5 * 0.8**level
-        return trials
+        return self.clicks, trials
 
-
-def _factors(gradient: Floats, curvature: Floats) -> Floats:
-    """The last four rows of ``Chain.derivatives``, for factors that are linear in a parameter and slope alike."""
-    return np.array([gradient, curvature, np.sign(gradient) * curvature, abs(gradient)])
+    def spread(self, name: str, values: Values, mean: Floats) -> Prior:
+        if name == "attractiveness":
+            return Prior.most_likely(self.clicks, self.examinations(values), mean)
+        # Whether a click satisfied is too uncertain to count as a trial, so go by the gradients at the mean.
+        derivatives, variance = self.derivatives({**values, name: mean})[name], mean * (1 - mean)
+        gradient, curvature = derivatives[:2] + derivatives[2:4]
+        trials = curvature * variance
+        return Prior(mean, Prior.learned(trials * mean + gradient * variance, trials, mean).strength)

@@ -5,50 +5,56 @@ from typing import Any
 import numpy as np
 
 from simclick.core.arrays import Floats, ratio
-from simclick.estimators.click_models.chain_likelihood import Chain, Rule
-from simclick.estimators.click_models.chain_posterior import PEER_PRIOR, Posterior
-from simclick.estimators.click_models.optimise import Values, flatten, solve
+from simclick.estimators.click_models.chain_likelihood import Chain
+from simclick.estimators.click_models.posterior import PEER_PRIOR, Posterior, Values, flatten
+from simclick.estimators.newton import solve
 
 FORESIGHT = 0.25
 """A ranker that learns may also know things that its first ranks did not show. This is the standard deviation that
 is allowed for the correlation, beyond what clicks explain, between a pair's climb and its attractiveness."""
+PRIOR_SHAPE = 0.07
+"""A learned continuation errs where appeal is not spread as the prior has it. This is the standard deviation that is
+allowed for that, as a share of log examination, if every pair rested on the prior alone."""
 
 
-def examination_covariance(chain: Chain, rule: Rule, found: Posterior, looks: Floats, climb: Floats) -> Floats:
+def examination_covariance(chain: Chain, found: Posterior, looks: Floats, climb: Floats) -> Floats:
     """[slots, slots] Of the log of the mean curve, given the fit's [pages, slots] expected examinations.
 
     The precision of the parameters is the sum of squares of the pages' scores, plus that of the priors.
     """
     from scipy.sparse import block_diag
 
-    scores, precision = _page_scores(chain, rule, found.cavities), _prior_precision(found)
+    scores, precision = _page_scores(chain, found.cavities), _prior_precision(found)
     means = precision.shape[0] - scores.shape[1]
     deviation = 1 / np.sqrt(precision.diagonal()[: chain.pairs])
     foresight = precision[:, : chain.pairs] @ (FORESIGHT * climb * deviation)
     precision += block_diag([scores.T @ scores, np.zeros((means, means))], format="csr")
 
     # Examination is a product over the ranks above, of the chance of reading on from each.
-    attraction, after_click, after_skip = _chances(chain, rule, found.means)
+    attraction, after_click, after_skip = _chances(chain, found.means)
     onward = np.maximum(attraction * after_click + (1 - attraction) * after_skip, 1e-100)
     slopes = np.array([after_click - after_skip, attraction, 1 - attraction]) / onward
-    by_result = _by_parameter(chain, rule, found.means, slopes, np.arange(looks.size).reshape(looks.shape))
+    by_result = _by_parameter(chain, found.means, slopes, np.arange(looks.size).reshape(looks.shape))
     share, slots = ratio(looks, looks.sum(axis=0), empty=0), np.arange(chain.slots)
     gradients = [np.pad(np.outer(share[:, slot], slots < slot).ravel() @ by_result, (0, means)) for slot in slots]
     influence = solve(precision, precision.diagonal(), np.array(gradients), 1e-3)
-    covariance: Floats = influence @ precision @ influence.T + np.outer(influence @ foresight, influence @ foresight)
-    return covariance
+    evidence, strength = chain.examinations(found.cavities), found.priors["attractiveness"].strength
+    from_prior = np.average(strength / (strength + evidence), weights=evidence) * ("continuation" in found.means)
+    logs = np.log(ratio(looks.sum(axis=0), chain.pages.weight @ chain.pages.shown, empty=1).clip(1e-100))
+    errors = np.array([influence @ foresight, PRIOR_SHAPE * from_prior * logs])
+    return np.asarray(influence @ precision @ influence.T + errors.T @ errors)
 
 
-def _chances(chain: Chain, rule: Rule, values: Values) -> tuple[Floats, Floats, float]:
+def _chances(chain: Chain, values: Values) -> tuple[Floats, Floats, float]:
     """[pages, slots] The chances of a click and of reading on after one, and that of reading on after a skip."""
     pair = chain.pages.pair
-    going_on = rule(values, pair, np.broadcast_to(np.arange(chain.slots), pair.shape))
+    going_on = chain.rule(values, pair, np.broadcast_to(np.arange(chain.slots), pair.shape))
     return values["attractiveness"][pair] * chain.pages.shown, going_on.after_click, going_on.after_skip
 
 
-def _page_scores(chain: Chain, rule: Rule, values: Values) -> Any:
+def _page_scores(chain: Chain, values: Values) -> Any:
     """[pages, parameters] The gradient of each page's log-likelihood, times the root of its weight."""
-    pages, (attraction, after_click, after_skip) = chain.pages, _chances(chain, rule, values)
+    pages, (attraction, after_click, after_skip) = chain.pages, _chances(chain, values)
     outcome, onward = np.where(pages.click, attraction, 1 - attraction), np.where(pages.click, after_click, after_skip)
     no_more = pages.click[:, ::-1].cumsum(axis=1)[:, ::-1] == pages.click
     # For a user who is at a rank: the chance of what follows it, relative to that of the page's last click.
@@ -63,10 +69,10 @@ def _page_scores(chain: Chain, rule: Rule, values: Values) -> Any:
     slopes = examined * np.array(
         [np.where(pages.click, 1, -1) / outcome, by_onward * pages.click, by_onward * ~pages.click]
     )
-    return _by_parameter(chain, rule, values, slopes * np.sqrt(pages.weight)[:, None], np.arange(len(pages))[:, None])
+    return _by_parameter(chain, values, slopes * np.sqrt(pages.weight)[:, None], np.arange(len(pages))[:, None])
 
 
-def _by_parameter(chain: Chain, rule: Rule, values: Values, slopes: Floats, row: Any) -> Any:
+def _by_parameter(chain: Chain, values: Values, slopes: Floats, row: Any) -> Any:
     """[rows, parameters] Sums of [3, pages, slots] derivatives in each result's three ``_chances``."""
     from scipy.sparse import csr_array, hstack
 
@@ -76,7 +82,7 @@ def _by_parameter(chain: Chain, rule: Rule, values: Values, slopes: Floats, row:
     terms: list[tuple[str, Any, Floats]] = [("attractiveness", pair, by_attraction), ("continuation", 0, by_skip)]
     terms += [
         (name, entry, by_click * slope)
-        for name, (entry, slope) in rule(values, pair, np.nonzero(shown)[1]).dependence.items()
+        for name, (entry, slope) in chain.rule(values, pair, np.nonzero(shown)[1]).dependence.items()
     ]
     blocks = {name: csr_array((row.max() + 1, len(each))) for name, each in values.items()}
     for name, entry, slope in terms:

@@ -14,7 +14,8 @@ from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.base import NO_RANK_CHANGE, changes_rank
 from simclick.estimators.click_models.chain import ChainFit, ChainModel, shared
 from simclick.estimators.click_models.chain_likelihood import Chain, GoingOn
-from simclick.estimators.click_models.optimise import Convergence, Values
+from simclick.estimators.click_models.posterior import Values
+from simclick.estimators.newton import Convergence
 from simclick.log import ClickLog
 from simclick.plugins import register
 

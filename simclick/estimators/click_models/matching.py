@@ -12,8 +12,7 @@ import numpy as np
 from simclick.core.arrays import Bools, Floats, Ints, ratio
 from simclick.errors import UnsupportedError
 from simclick.estimators.click_models.cells import Cells
-from simclick.estimators.click_models.optimise import Convergence, solve
-from simclick.estimators.newton import MOST_STEPS, minimise
+from simclick.estimators.newton import MOST_STEPS, Convergence, minimise, solve
 
 UNLINKED = "no chain of clicked items that changed rank links it to rank 1"
 

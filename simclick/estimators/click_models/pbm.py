@@ -11,9 +11,10 @@ from simclick.estimators.base import Estimate, Evidence
 from simclick.estimators.click_models.base import IndependentFit
 from simclick.estimators.click_models.cells import Cells
 from simclick.estimators.click_models.matching import UNLINKED, Matched, match
-from simclick.estimators.click_models.optimise import Convergence
+from simclick.estimators.click_models.peers import Peers
 from simclick.estimators.click_models.rank_changes import RankChangeModel
 from simclick.estimators.examination.curves import curve
+from simclick.estimators.newton import Convergence
 from simclick.estimators.uncertainty.intervals import Z, wilson
 from simclick.log import ClickLog
 from simclick.plugins import register
@@ -36,17 +37,18 @@ class PositionFit(IndependentFit):
 class PositionModel(RankChangeModel):
     """Fits P(click) = theta_k * a. Needs items that change rank, by chance or by design.
 
-    It finds the theta and a at which expected clicks match observed clicks at every rank and for every pair.
+        It finds the theta and a at which expected clicks match observed clicks at every rank and for every pair.
 
-    Example:
-        >>> from simclick.estimators.click_models.pbm import PositionModel
-        >>> from simclick.log import Counts
-        >>> zeros = np.zeros(2, int)
-        >>> catalog = simclick.Catalog(("q",), ("A", "B"), zeros, np.arange(2), zeros, zeros == 0)
-        >>> counts = Counts.of(pair=[0, 0, 1, 1], rank=[1, 2, 1, 2], impressions=1000, clicks=[400, 200, 100, 50])
-        >>> curve, attractiveness = PositionModel().run(simclick.ClickLog.of(counts), catalog)
-        >>> curve.values.round(3).tolist(), attractiveness.values.round(3).tolist()
-        ([1.0, 0.5], [0.4, 0.1])
+        Example:
+            >>> from simclick.estimators.click_models.pbm import PositionModel
+            >>> from simclick.estimators.click_models.peers import Peers
+    from simclick.log import Counts
+            >>> zeros = np.zeros(2, int)
+            >>> catalog = simclick.Catalog(("q",), ("A", "B"), zeros, np.arange(2), zeros, zeros == 0)
+            >>> counts = Counts.of(pair=[0, 0, 1, 1], rank=[1, 2, 1, 2], impressions=1000, clicks=[400, 200, 100, 50])
+            >>> curve, attractiveness = PositionModel().run(simclick.ClickLog.of(counts), catalog)
+            >>> curve.values.round(3).tolist(), attractiveness.values.round(3).tolist()
+            ([1.0, 0.5], [0.4, 0.1])
     """
 
     type: Literal["pbm_em"] = "pbm_em"
@@ -56,7 +58,8 @@ class PositionModel(RankChangeModel):
     assumes: ClassVar[str] = "position-based users; items moved for reasons unrelated to their appeal at the time"
 
     def fit(self, log: ClickLog, catalog: Catalog) -> PositionFit:
-        examination, attractiveness, convergence = Cells.by_rank(log, catalog.pairs).product_fit()
+        cells = Cells.by_rank(log, catalog.pairs)
+        examination, attractiveness, convergence = cells.product_fit(Peers.of(log, catalog).group)
         return PositionFit(examination=examination, attractiveness=attractiveness, convergence=convergence)
 
     def measure(self, log: ClickLog, catalog: Catalog, intervals: bool) -> tuple[list[Estimate], Convergence]:

@@ -57,13 +57,8 @@ class Prior:
         shrunk: Floats = (successes + self.strength * self.mean) / (trials + self.strength)
         return shrunk
 
-    def log_density(self, chance: Floats) -> tuple[float, Floats, Floats]:
-        return binomial(self.strength * self.mean, self.strength * (1 - self.mean), chance)
 
-
-def binomial(successes: float | Floats, failures: float | Floats, chance: Floats) -> tuple[float, Floats, Floats]:
-    """The log-likelihood of counts, with its gradient and curvature in each chance."""
-    against = 1 - chance
-    up, down = successes / chance, failures / against
-    log_likelihood = float((successes * np.log(chance) + failures * np.log(against)).sum())
-    return log_likelihood, up - down, up / chance + down / against
+def binomial(successes: float | Floats, failures: float | Floats, chance: Floats) -> tuple[Floats, Floats]:
+    """The gradient and the curvature of the log-likelihood of counts, in each chance."""
+    up, down = successes / chance, failures / (1 - chance)
+    return up - down, up / chance + down / (1 - chance)

@@ -11,11 +11,12 @@ from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.base import IndependentFit
 from simclick.estimators.click_models.cells import Cells
-from simclick.estimators.click_models.optimise import Convergence
+from simclick.estimators.click_models.peers import Peers
 from simclick.estimators.click_models.rank_changes import RankChangeModel
 from simclick.estimators.click_models.splitting import whole
 from simclick.estimators.examination.curves import missing_ranks
 from simclick.estimators.lines import LineEquations
+from simclick.estimators.newton import Convergence
 from simclick.estimators.uncertainty.intervals import Z
 from simclick.log import ClickLog
 from simclick.plugins import register
@@ -85,16 +86,13 @@ class TrustModel(RankChangeModel):
     correction: ClassVar[str] = "affine"
 
     def fit(self, log: ClickLog, catalog: Catalog) -> TrustFit:
-        cells = Cells.by_rank(log, catalog.pairs)
-        guess = cells.first_guess()
-        values, convergence = cells.predictive(
-            {**guess, "floor": guess["ceiling"] * guess["attractiveness"].mean() / 10}
-        )
+        found = Cells.by_rank(log, catalog.pairs).fitted(Peers.of(log, catalog).group, floor=True)
+        values = found.means
         return TrustFit(
             attractiveness=values["attractiveness"],
             click_slope=values["ceiling"] - values["floor"],
             click_offset=values["floor"],
-            convergence=convergence,
+            convergence=found.convergence,
         )
 
     def measure(self, log: ClickLog, catalog: Catalog, intervals: bool) -> tuple[list[Estimate], Convergence]:

@@ -12,10 +12,11 @@ from simclick.estimators.base import Estimate
 from simclick.estimators.click_models.base import Fit
 from simclick.estimators.click_models.cells import Cells
 from simclick.estimators.click_models.matching import UNLINKED, match
-from simclick.estimators.click_models.optimise import Convergence
+from simclick.estimators.click_models.peers import Peers
 from simclick.estimators.click_models.rank_changes import RankChangeModel
 from simclick.estimators.examination.curves import curve
 from simclick.estimators.layouts import last_click_above
+from simclick.estimators.newton import Convergence
 from simclick.log import ClickLog, Pages
 from simclick.plugins import register
 
@@ -81,7 +82,7 @@ class BrowsingModel(RankChangeModel):
 
     def fit(self, log: ClickLog, catalog: Catalog) -> BrowsingFit:
         cells, places = _cells(log, catalog)
-        examination, attractiveness, convergence = cells.product_fit()
+        examination, attractiveness, convergence = cells.product_fit(Peers.of(log, catalog).group)
         slot = places // log.slots
         by_rank = _mean_by_rank(examination, cells.by_place(cells.impressions), slot, log.slots)
         table = np.tri(log.slots) * np.nan_to_num(by_rank)[:, None]  # For the places that no page reached.

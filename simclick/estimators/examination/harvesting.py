@@ -75,7 +75,8 @@ class AllPairs(Harvester):
             clicked += clicks.T @ share
             shown += views.T @ share
         np.fill_diagonal(clicked, 0)
-        linked = mutually_reached(*np.nonzero(clicked), strata.slots)
+        tail, head = np.nonzero(clicked)
+        linked = mutually_reached(tail, head, strata.slots)
         clicked *= np.outer(linked, linked)
         # One more view on both sides leaves every ratio as it is, and keeps fitted rates below 1.
         logs, inverse, influence, converged = _fit(clicked, shown + 1, linked)

@@ -45,11 +45,13 @@ class RewardInteraction(Offline):
             inverse = ratio(np.pad(prefix[:, :-1], ((0, 0), (1, 0)), constant_values=1), prefix, empty=0)
             ratios[:, served.rows, :size] = _next_in_line(logged.rivals[:, served.rows, :size], shown) * inverse
         slots = np.arange(ratios.shape[2])
-        found = [[self._look_back(side[:, : slot + 1], pages.weight) for slot in slots] for side in ratios]
-        weights, sizes, reaches = (np.array([[each[part] for each in side] for side in found]) for part in range(3))
+        weights, (sizes, reaches) = np.empty(ratios.shape), np.empty((2, 2, len(slots)))
+        for side, slot in np.ndindex(sizes.shape):
+            found = self._look_back(ratios[side, :, : slot + 1], pages.weight)
+            weights[side, :, slot], sizes[side, slot], reaches[side, slot] = found
         if not sizes.all():
             raise UnsupportedError("too few sessions: at some rank, no page has what a ranker would show there")
-        live, candidate = (logged.sample.mean(pages.click, each.T) for each in weights)
+        live, candidate = (logged.sample.mean(pages.click, each) for each in weights)
         verdict = Verdict.of(candidate - live, live.value, float(sizes.min()))
         if sizes.min() < FEWEST_OBSERVATIONS:
             note = f"at some rank the log is worth under {FEWEST_OBSERVATIONS} pages, too few for an interval"
