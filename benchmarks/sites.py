@@ -169,6 +169,7 @@ SITES = {
     "learns click rates, no clock": replace(LEARNING, clock=""),
     "learns click rates, 5% shuffles": replace(LEARNING, intervention="shuffle", share=0.05, pages=3000),
     "learns click rates, long tail, 8 of 16 shown": SHOP,
+    "learns click rates, long tail, many clicks": replace(SHOP, level=-0.5, smoothing=20),
     "learns gently, long tail, 8 of 16 shown": replace(SHOP, smoothing=1000, jitter=0.3),
     "learns click rates, drifting appeal": replace(LEARNING, drift=0.1),
     "learns click rates, two devices": replace(LEARNING, powers=(0.5, 1.5), pages=4000),

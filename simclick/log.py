@@ -62,10 +62,10 @@ class _Table:
         """
         columns = self._columns()
         keys = by or [name for name in columns if name not in self.amounts]
-        example, kind = distinct([key for name in keys for key in _keys(columns[name])])
+        example, group = distinct([key for name in keys for key in _keys(columns[name])])
         for name, column in columns.items():
             if name in self.amounts:
-                columns[name] = sum_by(kind, column, len(example))
+                columns[name] = sum_by(group, column, len(example))
             elif name in keys:
                 columns[name] = column.take(example, axis=0) if column.flags.c_contiguous else column[example]
             else:
@@ -153,7 +153,7 @@ class Pages(_Table):
     def counts(self) -> Counts:
         same = ("version", "segment", "page_number", "intervention", "altered")
         # Pages that differ only in their user and clicks are added up first, which leaves far fewer cells.
-        example, kind = distinct(
+        example, group = distinct(
             [key for name in (*same, "pair", "original_rank") for key in _keys(getattr(self, name))]
         )
         pages = self.take(example)
@@ -161,12 +161,12 @@ class Pages(_Table):
         length = shown.sum(axis=1)
 
         def total(marks: Bools) -> Floats:
-            return np.transpose([sum_by(kind, self.weight * slot, len(pages)) for slot in marks.T])[shown]
+            return np.transpose([sum_by(group, self.weight * slot, len(pages)) for slot in marks.T])[shown]
 
         return Counts.of(
             pages.pair[shown],
             np.nonzero(shown)[1] + 1,
-            sum_by(kind, self.weight, len(pages)).repeat(length),
+            sum_by(group, self.weight, len(pages)).repeat(length),
             total(self.click),
             seen=None if self.seen is None else total(self.seen),
             original_rank=pages.original_rank[shown],
@@ -209,7 +209,18 @@ class Serving:
 
 @dataclass(frozen=True, eq=False)
 class ClickLog:
-    """Pages and clicks up to ``now``. Most estimators need only ``counts``."""
+    """What a production system could record of its pages and clicks, up to ``now``.
+
+    A run, `Environment` and `read_log` all give this one type. Most estimators need only ``counts``, a table with a
+    row for each *cell*: a pair at a rank. ``periods`` has the same in order of time, and ``pages`` has whole pages.
+
+    Example:
+        >>> import polars as pl
+        >>> totals = {"item": ["a", "b"], "rank": [1, 2], "impressions": [100, 100], "clicks": [30, 10]}
+        >>> log = simclick.read_log(pl.DataFrame(totals)).log
+        >>> log.by_rank(log.counts.clicks) / log.by_rank(log.counts.impressions)
+        array([0.3, 0.1])
+    """
 
     counts: Counts
     """Counts over all periods, with versions pooled."""
@@ -219,8 +230,9 @@ class ClickLog:
     now: timedelta = timedelta(0)
     segments: tuple[str, ...] = ("all",)
     interventions: tuple[str, ...] = (NO_INTERVENTION,)
-    """The names of the randomised slices, which are their policies' types. The first is "none"."""
+    """The names of the randomised slices, as their policies log them. The first is "none"."""
     servings: tuple[Serving, ...] = ()
+    """What only a simulation knows of each version. It is optional, and empty for a plain table."""
     users: int = 0
     """How many returning users there are; 0 if each session is a new user."""
     seed: int = 0

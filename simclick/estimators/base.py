@@ -40,7 +40,13 @@ class Total:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Values of one estimand, NaN where the log gives no support."""
+    """Values of one estimand, NaN where the log gives no support.
+
+    Example:
+        >>> curve = simclick.Estimate("examination", "rank", np.array([1, 0.5, np.nan]))
+        >>> curve.supported
+        array([ True,  True, False])
+    """
 
     estimand: str
     by: Axis
@@ -127,7 +133,21 @@ def require_clicks(log: ClickLog) -> None:
 
 
 class Estimator(Learner):
-    """Estimates examination, attractiveness or other quantities from a log."""
+    """Estimates examination, attractiveness or other quantities from a log.
+
+    Subclass it, name it with ``type``, and define `estimate`. It sees the log and the catalog, never the truth.
+
+    Example:
+        >>> class Flat(simclick.Estimator):
+        ...     type: str = "flat"
+        ...     estimands = ("examination",)
+        ...     def estimate(self, log, catalog):
+        ...         return simclick.Estimate("examination", "rank", np.ones(log.slots))
+        >>> import polars as pl
+        >>> data = simclick.read_log(pl.DataFrame({"item": ["a", "b"], "rank": [1, 2], "click": [1, 0]}))
+        >>> Flat().run(data.log, data.catalog)[0].values
+        array([1., 1.])
+    """
 
     kind: ClassVar[str] = "estimator"
     estimands: ClassVar[tuple[str, ...]] = ("attractiveness",)
@@ -216,8 +236,8 @@ class Estimator(Learner):
         """A plug-in may have an estimand of its own, but one that is nearly a built-in's is likelier a slip."""
         if self.built_in:
             return estimate
-        kinds = [kind for kind in registered("estimator").values() if kind.__module__.startswith("simclick.")]
-        known = {*BY_PAIR, *(name for kind in kinds if issubclass(kind, Estimator) for name in kind.estimands)}
+        own = [each for each in registered("estimator").values() if each.__module__.startswith("simclick.")]
+        known = {*BY_PAIR, *(name for each in own if issubclass(each, Estimator) for name in each.estimands)}
         name = str(estimate.estimand)
         if name in known or not get_close_matches(name.lower(), known, cutoff=0.8):
             return estimate

@@ -37,8 +37,8 @@ class Strata:
         """Cells that agree in all of ``keys`` form a stratum. Only those ``among`` take part, if it is given."""
         rows = slice(None) if among is None else np.flatnonzero(among)
         keys, slot = [key[rows] for key in keys], cells.slot[rows]
-        example, kind = distinct([*keys, slot])
-        clicks, views = (sum_by(kind, amount[rows], len(example)) for amount in (cells.clicks, cells.impressions))
+        example, cell = distinct([*keys, slot])
+        clicks, views = (sum_by(cell, amount[rows], len(example)) for amount in (cells.clicks, cells.impressions))
         example, clicks, views = example[views > 0], clicks[views > 0], views[views > 0]
         starts = np.ones(len(example) + 1, bool)
         starts[1:-1] = np.any([np.diff(key[example]) != 0 for key in keys], axis=0)

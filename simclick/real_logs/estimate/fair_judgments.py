@@ -28,7 +28,7 @@ def fair_judgments(
     """``parts`` has each segment of ``log`` with its curve."""
 
     def by_query(values: Floats) -> Floats:
-        return (sum_by(catalog.query, values, 0) / np.bincount(catalog.query).clip(1))[catalog.query]
+        return ratio(sum_by(catalog.query, values, 0), np.bincount(catalog.query))[catalog.query]
 
     best, rank = relevance.attractiveness, _last_log_rank(log, catalog)
     level, rank = by_query(best), rank - by_query(rank)

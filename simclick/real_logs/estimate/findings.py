@@ -30,9 +30,9 @@ def analyse(
         by_pair[:0] = [(RECOMMENDED, found.relevance.estimate), *((FAIR, each) for each in [found.judgments] if each)]
     results = {
         "curve": tables.curve(found.bases, log),
-        "click_rates": tables.click_rates(found.runs.logs),
+        "click_rates": tables.click_rates(found.as_logged),
         "examination": tables.examination(runs, log, [each.run for some in shown.values() for each in some]),
-        "relevance": tables.relevance(by_pair, found.runs.logs, data.catalog),
+        "relevance": tables.relevance(by_pair, found.as_logged, data.catalog),
         "fit": tables.fit(found.models),
         "parameters": tables.parameters(runs, log),
         "estimators": tables.estimators(runs),

@@ -42,6 +42,9 @@ class ScoredModel:
     """How many numbers it fits beside attractiveness."""
     departure: float = 0.0
     """How much a rank's effect varies from page to page, as a share of its mean. 0 for a position-based model."""
+    refuted: bool = False
+    """Whether it predicts better without the clicks above each result. Its story of how users read is then false,
+    even if it fits well by other means."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,8 @@ class ModelChoice:
 
     @property
     def models(self) -> list[ScoredModel]:
-        return [each for each in self.ranked if each.model is not None]
+        fitted = [each for each in self.ranked if each.model is not None]
+        return [each for each in fitted if not each.refuted] or fitted
 
     def _simplest(self, among: list[ScoredModel]) -> ScoredModel:
         best = among[0]
@@ -126,9 +130,10 @@ def choose_model(data: LogData, models: Sequence[ClickModel]) -> ModelChoice:
 
     def enter(name: str, fit: Fit, model: ClickModel | None = None) -> None:
         goodness, scores = fit.evaluate(test), _page_scores(fit, test.pages) if by_page else _cell_scores(fit, cells)
-        ranked.append(
-            ScoredModel(name, goodness, scores, model, fit.behaviour["type"], _size(fit), _departure(fit, test))
-        )
+        views = test.by_rank(cells.impressions)
+        marginal = -np.log(np.nan_to_num(goodness.perplexity_by_rank, nan=1)) @ views / views.sum()
+        traits = fit.behaviour["type"], _size(fit), _departure(fit, test), marginal - goodness.log_likelihood > SAME
+        ranked.append(ScoredModel(name, goodness, scores, model, *traits))
 
     for model in models:
         try:

@@ -67,6 +67,8 @@ class Recommendation:
         self.runs = EstimatorRuns(
             self.data, chosen_estimators(specs) + ([] if self.hand_picked else chosen_estimators(_ALSO))
         )
+        self.as_logged = {each: data.log.segment(each) for each in self.runs.logs} if self.filtering else self.runs.logs
+        """By segment, without any correction: for the click rates that the user knows."""
 
     def spoiled(self, result: str) -> bool:
         return self.filtering is not None and result in self.filtering.spoils

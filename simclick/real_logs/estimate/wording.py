@@ -44,7 +44,7 @@ def headlines(found: Recommendation) -> list[str]:
 
 
 def _headline(found: Recommendation, segment: int | None) -> str:
-    basis, log = found.bases[segment], found.runs.logs[segment]
+    basis, log = found.bases[segment], found.as_logged[segment]
     if (curve := basis.curve) is None:
         return _why_no_curve(found, basis)
     slot, (low, high) = curve.deepest, curve.bounds
@@ -164,6 +164,8 @@ def next_step(found: Recommendation) -> str:
     curves = [basis.curve for basis in found.bases.values() if basis.curve]
     if found.spoiled("curve") or found.bases[None].lack in ("one_rank", "no_top", "fixed_top"):
         return ""  # The headline says what to do.
+    if found.bases[None].lack == "few_clicks":
+        return "Next: give a longer log."
     if not curves:
         return f"Next: {_RANDOMISE}."
     use = "Next: take the curve from curve.csv, and judgments from `simclick export FOLDER --format qrels`."
@@ -182,6 +184,8 @@ def about_the_fit(found: Recommendation) -> str:
     if chosen is not models.models[0]:
         sentence = f"{chosen.name} is the simplest of the models that predict held-out clicks best"
     sentence += f" (log-likelihood {chosen.goodness.log_likelihood:.4f} per result)."
+    if refuted := [each.name for each in models.ranked[: models.ranked.index(chosen)] if each.refuted]:
+        sentence += f" That leaves out {', '.join(refuted)}, which a page's other clicks only mislead."
     if models is not found.models:
         sentence = f"In the busiest segment, {sentence}"
     if level := [each.name for each in models.models if each is not chosen and not models.beats(chosen, each)]:
