@@ -1,6 +1,7 @@
 """Inequality, ranking quality, sample size and margins, as plain functions of arrays."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
 from simclick.core.arrays import Floats, ratio
@@ -48,9 +49,9 @@ def effective_sample_size(weights: ArrayLike, counts: ArrayLike = 1) -> float:
 
 def rank_correlation(first: Floats, second: Floats) -> float | None:
     """Spearman's correlation, with ties at their mean rank. None if either side is constant."""
-    from scipy.stats import spearmanr  # Slow to import, so only once there is something to correlate.
-
-    return float(spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else None
+    if not (np.ptp(first) and np.ptp(second)):
+        return None
+    return float(pl.select(pl.corr(pl.lit(first), pl.lit(second), method="spearman")).item())
 
 
 def student(degrees_of_freedom: int) -> float:
