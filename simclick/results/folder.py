@@ -77,7 +77,7 @@ class SavedTables:
         # CSV alone would turn the name 007 into 7.
         types = {name: {column.name: str(column.dtype) for column in table} for name, table in self.tables.items()}
         update(folder, {"finished": True, **self.manifest, "tables": types})
-        return replace(self, manifest=_record_checksums(folder), folder=folder)
+        return replace(self, manifest=record_checksums(folder), folder=folder)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
@@ -142,7 +142,7 @@ def update(folder: Path, changes: Mapping[str, Any]) -> None:
 
 
 @contextmanager
-def held(folder: Path) -> Iterator[None]:
+def held(folder: Path) -> Iterator[Path]:
     """Be the only command that writes in ``folder``. At the end, record the checksums of what it wrote."""
 
     def manifest() -> bytes | None:
@@ -151,11 +151,11 @@ def held(folder: Path) -> Iterator[None]:
     with files.locked(folder, folder / _LOCK):
         before = manifest()
         try:
-            yield
+            yield folder
         finally:
             if manifest() != before:
                 with suppress(SimclickError):  # On a full disk, the first error is the one to report.
-                    _record_checksums(folder)
+                    record_checksums(folder)
 
 
 @contextmanager
@@ -177,7 +177,7 @@ def writing(
             if not overwrite:
                 raise InputError(f"{folder}: already holds results; choose another --out, or add --overwrite")
             files.refuse_inputs((folder / name for name in manifest["files"]), inputs)
-            _refuse_others_files(folder, manifest["files"], manifest)
+            refuse_others_files(folder, manifest["files"], manifest)
         yield folder
 
 
@@ -186,7 +186,7 @@ def start(folder: Path, manifest: Mapping[str, Any], names: Collection[str] = ()
     unfinished: Manifest = {"finished": False, "tables": {}}
     if is_used(folder):
         earlier = read_manifest(folder)
-        _refuse_others_files(folder, {*earlier["files"], *names}, earlier)
+        refuse_others_files(folder, {*earlier["files"], *names}, earlier)
         update(folder, unfinished)
         for name in earlier["files"]:
             if (file := folder / name).parent.resolve().is_relative_to(folder.resolve()) and not file.is_dir():
@@ -196,16 +196,19 @@ def start(folder: Path, manifest: Mapping[str, Any], names: Collection[str] = ()
 
 
 def claim(folder: Path, names: Collection[str]) -> None:
-    """List files as simclick's own before writing them. Refuses if one exists and is not as simclick left it."""
+    """List files as simclick's own before writing them, unless that would replace another's."""
     manifest = read_manifest(folder)
-    _refuse_others_files(folder, names, manifest)
+    refuse_others_files(folder, names, manifest)
     for name in names:
         manifest["checksums"].pop(name, None)
     _write_manifest(folder, manifest | {"files": sorted({*manifest["files"], *names})})
 
 
-def _refuse_others_files(folder: Path, names: Iterable[str], manifest: Manifest) -> None:
-    """A listed file has no checksum if its writer was killed, or was simclick 0.1. Then the list must do."""
+def refuse_others_files(folder: Path, names: Iterable[str], manifest: Manifest) -> None:
+    """Refuse any of these files that exists and is not as simclick left it.
+
+    A listed file has no checksum if its writer was killed, or was simclick 0.1. Then the list must do.
+    """
     listed, checksums = set(manifest["files"]), manifest["checksums"]
     for name in sorted(names):
         if name not in listed and os.path.lexists(folder / name):
@@ -214,8 +217,8 @@ def _refuse_others_files(folder: Path, names: Iterable[str], manifest: Manifest)
             raise files.edited(folder / name)
 
 
-def _record_checksums(folder: Path) -> Manifest:
-    """Also gives up the claim on files that were never written."""
+def record_checksums(folder: Path) -> Manifest:
+    """Vouch for the claimed files, and give up the claim on those that were never written."""
     manifest = read_manifest(folder)
     written = [name for name in manifest["files"] if (folder / name).is_file()]
     checksums = {name: manifest["checksums"].get(name) or files.fingerprint(folder / name) for name in written}
