@@ -12,7 +12,7 @@ import simclick
 from benchmarks.defaults import trial
 from benchmarks.sites import SITES, Site, simulate
 from simclick.cli import main
-from simclick.estimators.examination.feedback import find_feedback
+from simclick.estimators.examination.feedback import FOUND, find_feedback
 
 QUICK = ("learns click rates", "cascade users, 10% swaps", "two devices, 10% shuffles")
 NIGHTLY = Site("click_rate", queries=300, candidates=5, slots=5, pages=2500, days=10, known=0.2, clock="ranker_version")
@@ -22,7 +22,7 @@ NIGHTLY = Site("click_rate", queries=300, candidates=5, slots=5, pages=2500, day
 def test_the_gauntlet_on_one_seed(name):
     """The truth lies within 3.5 standard errors, which is 1.8 times the interval."""
     for row in trial(SITES[name], seed=0):
-        if SITES[name].filter == "cut":
+        if SITES[name].filter == "cut" or SITES[name].days == 2:
             assert "estimate" not in row and "gain" not in row
             continue
         bound = row["high"] if row["truth"] > row["estimate"] else row["low"]
@@ -60,6 +60,15 @@ def test_rows_out_of_order_hide_the_feedback_but_a_rising_curve_is_still_withhel
     assert found.curve.is_empty() and "look more at the foot" in found.findings[0]
 
 
+def test_a_single_retraining_is_not_pooled_though_it_cannot_be_told_from_a_better_ranker():
+    site = replace(SMALL, ranker="click_rate", days=2, queries=400, pages=30_000, jitter=0.02, smoothing=10)
+    rows = simulate(site, 0).rows
+    found = simclick.estimate(rows, estimators=["pbm_em", "history_adjusted"])
+    assert found.curve.is_empty() and "The rankings changed once" in found.findings[1]
+    pooled = simclick.estimate(rows, estimators={"type": "pbm_em", "across_retraining": True})
+    assert pooled.examination["estimate"][-1] > 1.4 / 4
+
+
 def z_scores(site, seeds):
     logs = (simclick.read_log(simulate(site, seed).rows) for seed in range(seeds))
     return np.array([find_feedback(each.log, each.catalog).z for each in logs])
@@ -84,7 +93,7 @@ def test_without_feedback_the_z_score_is_standard_normal(changes):
 
 @pytest.mark.parametrize("changes", [{}, {"clock": "time"}, {"clock": ""}, {"days": 2, "pages": 4000, "queries": 400}])
 def test_feedback_is_found_by_version_time_or_row_order_and_after_one_retraining(changes):
-    assert (z_scores(replace(SMALL, ranker="click_rate", jitter=0.02, smoothing=10, **changes), 2) > 3).all()
+    assert (z_scores(replace(SMALL, ranker="click_rate", jitter=0.02, smoothing=10, **changes), 2) > FOUND).all()
 
 
 @pytest.mark.parametrize("policy", ["greedy", {"type": "swap", "share": 0.2}, {"type": "shuffle", "share": 0.2}])
@@ -96,7 +105,10 @@ def test_a_run_and_its_rows_as_csv_give_the_same_curves(tmp_path, policy):
         "traffic": {"sessions_per_day": 3000},
         "loop": {"cycles": 5},
         "arms": {"site": {"ranker": "table", "policy": policy}},
-        "estimators": estimators, "replicates": 1, "references": False, "save_log": True,
+        "estimators": estimators,
+        "replicates": 1,
+        "references": False,
+        "save_log": True,
     }
     inside = simclick.run(scenario, tmp_path / "run", figures=False).estimates.filter(estimand="examination")
     pl.read_parquet(tmp_path / "run/logs/site-1.parquet").write_csv(tmp_path / "plain.csv")

@@ -3,6 +3,9 @@
 A ranker that learns promotes a pair just after it was lucky. So the test asks whether a pair's luck in one step, which
 is its clicks less what its own total and its ranks lead one to expect, goes with higher ranks afterwards than before.
 A ranker that improves by other means passes, as does any noise that looks the same with time reversed.
+
+That takes several changes of ranking. After a single one, luck and a flat curve look the same. The log is then
+suspect if the new ranks follow the clicks at all.
 """
 
 from dataclasses import dataclass
@@ -18,6 +21,8 @@ FOUND = 2.33
 """The z beyond which feedback is taken as found. One log in a hundred without feedback gets there."""
 _SETTLED = 8
 """A z in the start of a simulated log that spares it a new test in every later cycle."""
+_ONE_CHANGE = 0.75
+"""Rankings changed once if a single moment explains this share of how pairs' ranks vary over time."""
 _NEWTON_STEPS = 4
 
 
@@ -28,6 +33,8 @@ class FeedbackTest:
     across_versions: float | None = None
     within_versions: float | None = None
     """Over the periods of each version: a ranker may learn without getting a new name."""
+    ambiguous: bool = False
+    """Whether the finding rests on a single change of ranking, which a better ranker would have made as well."""
 
     @property
     def z(self) -> float | None:
@@ -59,10 +66,34 @@ def _tested(log: ClickLog, catalog: Catalog) -> FeedbackTest:
         ]
         if settled := next((each for each in earlier if (each.z or 0) > _SETTLED), None):
             return settled
-    across = _z_score(Histories.by_version(log, catalog)) if len(log.versions) > 1 else None
-    if log.servings or len(log.periods) == 1:
-        return FeedbackTest(across)
-    return FeedbackTest(across, _z_score(Histories.by_period(log, catalog, within_versions=True)))
+    across, within, ambiguous = None, None, False
+    if len(log.versions) > 1:
+        across = _z_score(Histories.by_version(log, catalog))
+        if (across or 0) <= FOUND and (z := _one_change(Histories.by_period(log, catalog))) > FOUND:
+            across, ambiguous = z, True
+    if not log.servings:
+        within = _z_score(histories := Histories.by_period(log, catalog, within_versions=True))
+        if max(within or 0, across or 0) <= FOUND and (z := _one_change(histories)) > FOUND:
+            within, ambiguous = z, True
+    return FeedbackTest(across, within, ambiguous)
+
+
+def _one_change(histories: Histories) -> float:
+    """If rankings changed just once, a z-score for whether they moved towards the pairs that are clicked; else 0."""
+    cells, pair = histories.cells, histories.pair
+    views, level = histories.total(cells.impressions), histories.mean(np.log(cells.rank))
+    level -= ratio(sum_by(pair, views * level, 0), sum_by(pair, views, 0))[pair]
+    # What a cut after each appearance explains of its pair's variance. That holds until the pair's next appearance.
+    head, tail, moved = histories.before(views) + views, histories.after(views), histories.after(views * level)
+    explained = moved**2 * ratio(head + tail, head * tail, empty=0)
+    by_cut = sum_by(histories.step, explained - np.append(0, explained[:-1]), 0).cumsum()
+    if by_cut.max(initial=0) <= _ONE_CHANGE * (views @ level**2) + 1e-9:
+        return 0.0
+    place = distinct([cells.version, cells.segment, cells.rank])[1]
+    rate = ratio(sum_by(place, cells.clicks, 0), sum_by(place, cells.impressions, 0))
+    excess = histories.total(cells.clicks - cells.impressions * rate[place])
+    scores = sum_by(pair, excess * _rise(histories), 0) / np.sqrt(sum_by(pair, views, 0))
+    return float(ratio(scores.sum(), np.sqrt(scores @ scores), empty=0))
 
 
 def _z_score(histories: Histories) -> float | None:

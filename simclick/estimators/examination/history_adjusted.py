@@ -43,7 +43,9 @@ class HistoryAdjusted(Estimator):
         return whole.remembered(("history_adjusted", *segments), lambda: self._curve(whole, catalog, segments))
 
     def _curve(self, log: ClickLog, catalog: Catalog, segments: Ints) -> Estimate:
-        by_period = find_feedback(log, catalog).unversioned or len(log.versions) == 1
+        if (feedback := find_feedback(log, catalog)).ambiguous:
+            raise UnsupportedError("the rankings changed only once, and it needs several changes")
+        by_period = feedback.unversioned or len(log.versions) == 1
         histories = (Histories.by_period if by_period else Histories.by_version)(log, catalog)
         cells, at = histories.cells, histories.appearance
         place = cells.slot + log.slots * ~np.isin(cells.segment, segments)

@@ -1,7 +1,6 @@
 """The tidy tables of ``simclick estimate``."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
@@ -160,8 +159,8 @@ def estimators(runs: Sequence[EstimatorRun]) -> pl.DataFrame:
 
 
 def diagnostics(runs: Sequence[EstimatorRun], log: ClickLog, feedback: FeedbackTest) -> pl.DataFrame:
-    tests = [(f"z_{name}", z) for name, z in asdict(feedback).items() if z is not None]
-    rows = [("feedback", "", segment_name(log, None), name, z) for name, z in tests] + [
+    tests = {"z_across_versions": feedback.across_versions, "z_within_versions": feedback.within_versions}
+    rows = [("feedback", "", segment_name(log, None), name, z) for name, z in tests.items() if z is not None] + [
         (run.name, each.estimand, segment_name(log, each.segment), name, float(value))
         for run in runs
         for each in run.estimates

@@ -68,6 +68,12 @@ def _about_feedback(found: Recommendation) -> str:
         "version": " The log has no times, so versions and then rows give the order.",
         "rows": " The log has no times or versions, so this takes its rows to be in order of time.",
     }[order]
+    if feedback.ambiguous:
+        return (
+            f"The rankings changed once, towards the items that get clicks (z = {feedback.z:.1f}). If the new ranker "
+            "learned from the earlier clicks, comparing items across the change would make low ranks look far too well "
+            f"seen. The log cannot rule that out, so no such curve is given.{stand_in}"
+        )
     if feedback.found:
         return (
             f"This site's ranks respond to its own clicks (z = {feedback.z:.1f}): items rise after a lucky spell, and "
@@ -148,7 +154,7 @@ def _why_no_curve(found: Recommendation, basis: Basis) -> str:
             )
         if found.feedback.found:
             return (
-                "There is no examination curve: the ranker learns from these clicks, and no estimator that allows "
+                "There is no examination curve: ranks follow the log's own clicks, and no estimator that allows "
                 "for that fixes any rank within a factor of 3."
             )
     cells = log.counts.merged("pair", "rank")
