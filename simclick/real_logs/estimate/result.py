@@ -9,7 +9,7 @@ import polars as pl
 
 from simclick.real_logs.estimate.model_choice import BASELINES
 from simclick.results.display import PrintedTable, notebook_html, printable
-from simclick.results.folder import SavedTables
+from simclick.results.saved_tables import SavedTables
 
 RECOMMENDED = "recommended"
 """In the relevance table, the estimator of the rows that rest on the recommended curves."""
