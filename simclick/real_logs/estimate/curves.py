@@ -15,6 +15,8 @@ FEWEST_CLICKS = 30
 APART = 1.15
 """Curves disagree where one is this many times the other, and their intervals do not meet."""
 APART_WITHOUT_INTERVAL = 1.3
+_TRUST_ALLOWANCE = 0.2
+"""How much less often than at rank 1 a relevant item that is seen may be clicked lower down. Clicks cannot tell."""
 
 Obstacle = Literal["one_rank", "no_top", "nothing_moves", "fixed_top", "few_clicks"]
 
@@ -58,6 +60,16 @@ class Curve:
         return self.estimate.low is not None
 
     @property
+    def width(self) -> float:
+        """Of the intervals at the precise ranks, summed on the log scale."""
+        low, high = (each[self.precise] for each in self.bounds)
+        return float(np.log(high / np.maximum(low, 1e-9)).sum())
+
+    def where_precise(self) -> "Curve":
+        kept = self.precise | (np.arange(len(self.precise)) == 0) | (not self.has_interval)
+        return replace(self, estimate=replace(self.estimate, values=np.where(kept, self.estimate.values, np.nan)))
+
+    @property
     def deepest(self) -> int:
         """The slot to quote: the last that is precise, or failing that the last with a value."""
         return int(np.flatnonzero(self.precise if self.precise.any() else self.estimate.supported)[-1])
@@ -85,6 +97,17 @@ class Curve:
             return None
         slot = int(np.argmax(np.where(clear, abs(own - its), 0)))
         return float(abs(own - its)[slot]), slot
+
+
+def under_trust(run: EstimatorRun) -> Curve | None:
+    """Trust adds clicks to poor items only, so examination shows in an item that is sure of a click at rank 1."""
+    slope, offset = run.get("relative_slope"), run.get("relative_offset")
+    if slope is None or offset is None or slope.low is None or slope.high is None:
+        return None
+    values = np.where((slope.values > 0) & (slope.values + offset.values > 0), slope.values + offset.values, np.nan)
+    low, high = (values * bound / slope.values for bound in (slope.low, slope.high))
+    estimate = replace(slope.without_intervals(), estimand="examination", values=values, low=low, high=high)
+    return Curve(run, estimate, "modelled").widened(0, _TRUST_ALLOWANCE)
 
 
 def obstacle(log: ClickLog) -> Obstacle | None:

@@ -17,7 +17,7 @@ from simclick.estimators.uncertainty.wald_test import ALARM
 from simclick.formats.logs.assemble import LogData
 from simclick.log import ClickLog, Period
 from simclick.plugins import blame
-from simclick.real_logs.estimate.curves import Curve, Obstacle, obstacle
+from simclick.real_logs.estimate.curves import Curve, Obstacle, obstacle, under_trust
 from simclick.real_logs.estimate.fair_judgments import fair_judgments
 from simclick.real_logs.estimate.model_choice import ModelChoice, choose_model
 from simclick.real_logs.estimate.relevance import Relevance, pooled_relevance
@@ -28,8 +28,6 @@ TOLERATED = 0.15
 """The position-based model is rejected where examination at a rank varies by more than this share with the items."""
 _OWN_MODEL = 0.05
 """The share of the log's clicks that earns a segment a choice of click model of its own."""
-_TRUST_ALLOWANCE = 0.2
-"""How much less often than at rank 1 a relevant item that is seen may be clicked lower down. Clicks cannot tell."""
 _ALSO = {"type": "dbn_em", "satisfaction": "shared", "name": "dbn_shared"}
 """A simpler rival to the registered click models, without which such users would be taken for CCM's."""
 
@@ -61,7 +59,8 @@ class Recommendation:
         self.filtering: Filtering | None = find_filter(data)
         if self.filtering and self.filtering.corrected and find_feedback(data.log, data.catalog).found:
             # A correction keeps only some of the clicks, and so hides what the ranker learned from.
-            self.filtering = replace(self.filtering, spoils=self.filtering.spoils | {"curve", "order"})
+            advice = "The ranker also learns from these clicks, which no correction can allow for; export every row."
+            self.filtering = replace(self.filtering, advice=advice, spoils=self.filtering.spoils | {"curve", "order"})
         self.data = _usable(data, self.filtering)
         """The log that the estimators read: corrected for a filter, and without whole pages if it spoils them."""
         self.runs = EstimatorRuns(
@@ -181,27 +180,30 @@ class Recommendation:
         def evidence(estimator: Estimator) -> Evidence:
             return estimator.evidence or "modelled"
 
-        sources = [
-            each
-            for each in self.runs.estimators
-            if "examination" in each.estimands
-            and (segment is not None or len(self.runs.logs) == 1 or not each.per_segment)
+        def eligible(estimator: Estimator) -> bool:
+            if segment is None and estimator.per_segment and len(self.runs.logs) > 1:
+                return False
+            if isinstance(estimator, RankChanges) and estimator.across_retraining and self.feedback.found:
+                return False
             # A model stands in for changes of rank only where those mislead.
-            if self.hand_picked or (each.evidence and (each.evidence != "modelled" or self.feedback.found))
-        ]
+            return self.hand_picked or (
+                self.feedback.found if estimator.evidence == "modelled" else bool(estimator.evidence)
+            )
+
+        sources = [each for each in self.runs.estimators if "examination" in each.estimands and eligible(each)]
         sources.sort(key=lambda each: get_args(Evidence).index(evidence(each)))
         return {name: list(tier) for name, tier in groupby(sources, evidence)} or {"modelled": []}
 
     def _curves(self, estimators: list[Estimator], segment: int | None) -> list[Curve]:
         """The narrowest first."""
         curves = filter(None, (Curve.of(self.runs.of(each, segment)) for each in estimators))
-        return sorted(curves, key=_width)
+        return sorted(curves, key=lambda each: (-each.precise.sum(), each.width))
 
     def _modelled(self, models: ModelChoice, segment: int | None) -> Basis:
         # Without whole pages, users who trust the top cannot be told from those who stop once satisfied.
         for model in models.alternatives(TOLERATED / 3) if self.data.has_pages else ():
             run = self.runs.of(model, segment)
-            curve = Curve.of(run) or _under_trust(run)
+            curve = Curve.of(run) or under_trust(run)
             if curve and curve.precise.any() and not curve.rises:
                 return self._resting_on(curve, models)
         return Basis(lack="not_position_based", models=models)
@@ -209,11 +211,7 @@ class Recommendation:
     def _resting_on(self, curve: Curve, models: ModelChoice) -> Basis:
         if curve.evidence != "modelled":
             return Basis(curve, models=models)
-        if curve.has_interval:  # A model's word is not taken at the ranks where it is loose as well.
-            kept = curve.precise | (np.arange(len(curve.precise)) == 0)
-            curve = replace(
-                curve, estimate=replace(curve.estimate, values=np.where(kept, curve.estimate.values, np.nan))
-            )
+        curve = curve.where_precise()  # A model's word is not taken at the ranks where it is loose as well.
         if not isinstance(model := curve.run.estimator, ClickModel):
             return Basis(curve, models=models)
         with blame(model):
@@ -233,19 +231,3 @@ def _usable(data: LogData, filtering: Filtering | None) -> LogData:
 def _swaps_disagree(run: EstimatorRun) -> bool:
     figures = run.estimates[0].diagnostics if run.estimates else {}
     return figures.get("pbm_check_p_value", 1) < ALARM and figures["pbm_check_gap"] > TOLERATED
-
-
-def _under_trust(run: EstimatorRun) -> Curve | None:
-    """Trust adds clicks to poor items only, so examination shows in an item that is sure of a click at rank 1."""
-    slope, offset = run.get("relative_slope"), run.get("relative_offset")
-    if slope is None or offset is None or slope.low is None or slope.high is None:
-        return None
-    values = np.where((slope.values > 0) & (slope.values + offset.values > 0), slope.values + offset.values, np.nan)
-    low, high = (values * bound / slope.values for bound in (slope.low, slope.high))
-    estimate = replace(slope.without_intervals(), estimand="examination", values=values, low=low, high=high)
-    return Curve(run, estimate, "modelled").widened(0, _TRUST_ALLOWANCE)
-
-
-def _width(curve: Curve) -> tuple[int, float]:
-    low, high = curve.bounds
-    return -int(curve.precise.sum()), float(np.log(high[curve.precise] / np.maximum(low[curve.precise], 1e-9)).sum())
