@@ -1,59 +1,79 @@
-"""The per-user driver: each session is a SimPy process that waits while it reads and dwells."""
+"""The per-user driver, which is the plain reference: each session is a SimPy process, ranked when it arrives.
+
+It shares the click law and the random numbers with the batch driver, and has its own code for the rest of a visit.
+"""
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import simpy
 
+from simclick.core.arrays import Floats
+from simclick.core.randomness import Draws
 from simclick.engine.clock import TICKS_PER_MICROSECOND, Phase, Process, tick
 from simclick.engine.page_views import PageViews
 from simclick.engine.server import Server
-from simclick.engine.serving import PageTable, ServedSessions
-from simclick.world.audience import Audience, Traffic, microseconds
+from simclick.engine.serving import Deployment
+from simclick.world.audience import Audience, Sessions, Traffic, microseconds
 
 _BLOCK = 2048
-"""Pages and random numbers are prepared for this many sessions ahead, since NumPy is slow one at a time."""
+"""Random numbers are drawn, and finished pages logged, for so many sessions at once: NumPy is slow one at a time."""
+_MOST_NUMBERS = 1_000_000
+"""Roughly the most to hold for remembered pages."""
 
 
-class _Script:
-    """One table as plain Python numbers, with what each session has done on it so far."""
+class _Page(NamedTuple):
+    bounds: list[list[float]]
+    """For each slot: ``click_on``, ``click``, ``skip_on`` and ``look``, as ``Bounds`` describes them."""
+    look_by_last_click: Floats | None
 
-    def __init__(self, served: ServedSessions, table: PageTable, traffic: Traffic) -> None:
-        self.served, self.table = served, table
-        draws, number, bounds = served.sessions.draws, table.page_number, table.law.bounds
-        slots = range(table.pair.shape[1])
-        cuts = np.stack([bounds.click_on, bounds.click, bounds.skip_on, bounds.look])
-        self.cuts = cuts.T.tolist()
-        self.row = served.row.tolist()
-        self.chance = served.sessions.reading_draws(len(slots), number).T.tolist()
-        self.dwell = np.transpose([traffic.dwell(draws, number, slot) for slot in slots]) * TICKS_PER_MICROSECOND
-        self.turns = (draws.uniform("turn", number) < table.turn[served.row]).tolist()
-        by_last_click = table.law.look_by_last_click
-        self.factor = None if by_last_click is None else by_last_click.tolist()
-        self.click = np.zeros((len(slots), len(draws)), bool)
-        self.seen = np.zeros_like(self.click)
-        self.finished: list[tuple[int, float, float]] = []
 
-    def collect(self) -> list[PageViews]:
-        """The pages that have been finished since the last call."""
-        finished, self.finished = sorted(self.finished), []
-        if not finished:
-            return []
-        who, start, end = np.array(finished).T
-        served, times = self.served, (start // TICKS_PER_MICROSECOND, end // TICKS_PER_MICROSECOND)
-        marks = self.click[:, who], self.seen[:, who]
-        return [PageViews(self.table, served.cycle, served.sessions.take(who), served.row[who], *marks, *times)]
+def _pages(deployment: Deployment, query: int, user: int, draws: Draws | None = None) -> list[_Page]:
+    """The pages that one session may open. With its ``draws``, the policy randomises them."""
+    users, layout = np.array([user]), deployment.layout
+    ranked = deployment.lists(np.array([query]), users)
+    if draws is not None and ranked.length[0]:
+        pairs = ranked.at(deployment.policy.serve(ranked, layout, draws))
+    else:
+        pairs = ranked.top(layout.depth)
+    pages = []
+    for first in range(0, min(max(ranked.length[0], 1), layout.depth), layout.page_size):
+        law = deployment.surface.law(deployment.world, pairs[:, first : first + layout.page_size], users)
+        bounds = np.hstack([law.bounds.click_on, law.bounds.click, law.bounds.skip_on, law.bounds.look])
+        pages.append(_Page(bounds.tolist(), law.look_by_last_click))
+    return pages
 
 
 class _Block:
-    def __init__(self, scripts: list[list[_Script]]) -> None:
-        self.scripts = scripts
-        self.active = 0
+    """Some sessions, with their random numbers and what they have done. None of it depends on what is live."""
+
+    def __init__(self, sessions: Sessions, traffic: Traffic, pages: int, slots: int) -> None:
+        self.sessions, draws, numbers = sessions, sessions.draws, range(1, pages + 1)
+        self.split, self.explore = draws.uniform("split"), draws.uniform("explore")
+        self.turn = np.array([draws.uniform("turn", number) for number in numbers])
+        """[pages, sessions] The next four are [pages, slots, sessions]."""
+        self.read = np.array([sessions.reading_draws(slots, number) for number in numbers])
+        self.dwell = np.array([[traffic.dwell(draws, number, slot) for slot in range(slots)] for number in numbers])
+        self.click, self.seen = np.zeros((2, *self.read.shape), bool)
+        self.unfinished = len(sessions)
+        self.finished: dict[tuple[Deployment, int, int], list[tuple[int, float, float]]] = defaultdict(list)
+        """By deployment, cycle and page: each session that has read it, and the ticks of its start and end."""
 
     def collect(self) -> list[PageViews]:
-        return [views for pages in self.scripts for script in pages for views in script.collect()]
+        """The pages that have been finished since the last call."""
+        views = []
+        for (deployment, cycle, page), visits in self.finished.items():
+            who, start, end = np.array(sorted(visits)).T
+            served = deployment.serve(self.sessions.take(who), cycle)  # As on arrival: a deployment never changes.
+            click, seen = (marks[page][: deployment.layout.page_size, who] for marks in (self.click, self.seen))
+            times = start // TICKS_PER_MICROSECOND, end // TICKS_PER_MICROSECOND
+            views.append(PageViews(served.tables[page], cycle, served.sessions, served.row, click, seen, *times))
+        self.finished.clear()
+        return views
 
 
 class PerUserDriver:
@@ -68,60 +88,54 @@ class PerUserDriver:
         self.env, self.server, self.audience, self.record, self.horizon = env, server, audience, record, horizon
         self._reading_time = microseconds(audience.traffic.reading_time) * TICKS_PER_MICROSECOND
         self._blocks: deque[_Block] = deque()
-        self._stale = False
+        self._plain_pages = lru_cache(_MOST_NUMBERS // server.depth**2)(_pages)
+        """A request that meets a deployment again, and is not randomised, gets the pages that it got before."""
         env.process(self._arrivals())
 
     def catch_up(self, now: int) -> None:
         """Record every page that has finished, in order of session."""
-        self._stale = True  # The site may be about to change, so pages prepared ahead no longer hold.
         for block in self._blocks:
             self.record(block.collect())
 
     def _arrivals(self) -> Process:
-        env = self.env
+        designs = [surface.page for surface in self.server.conditions.surfaces]
+        pages, slots = max(page.pages for page in designs), max(page.size for page in designs)
         size = max(1, min(_BLOCK, 200_000 // self.server.longest_list))
         while len(sessions := self.audience.upcoming(size, self.horizon)):
-            arrivals = [tick(arrival, Phase.USER) for arrival in sessions.arrival.tolist()]
-            yield env.timeout(arrivals[0] - env.now)
-            while self._blocks and not self._blocks[0].active:
+            self.audience.advance(len(sessions))
+            while self._blocks and not self._blocks[0].unfinished:
                 self.record(self._blocks.popleft().collect())
-            self._stale = False
-            groups = self.server.serve(sessions)
-            block = _Block([[_Script(each, table, self.audience.traffic) for table in each.tables] for each in groups])
-            self._blocks.append(block)
-            places = {
-                session: (pages, index)
-                for served, pages in zip(groups, block.scripts, strict=True)
-                for index, session in enumerate(served.sessions.id.tolist())
-            }
-            for session, arrival in zip(sessions.id.tolist(), arrivals, strict=True):
-                yield env.timeout(arrival - env.now)
-                if self._stale:
-                    break
-                block.active += 1
-                env.process(self._session(block, *places[session]))
-                self.audience.advance(1)
+            self._blocks.append(block := _Block(sessions, self.audience.traffic, pages, slots))
+            for me, arrival in enumerate(sessions.arrival.tolist()):
+                yield self.env.timeout(tick(arrival, Phase.USER) - self.env.now)
+                self.env.process(self._session(block, me))
 
-    def _session(self, block: _Block, pages: list[_Script], me: int) -> Process:
-        env = self.env
-        for page in pages:
-            opened, last_click, reading = env.now, 0, True
-            for slot, (click_on, click, skip_on, look) in enumerate(page.cuts[page.row[me]]):
-                chance = page.chance[me][slot]
-                if page.factor is not None:
-                    factor = page.factor[slot][last_click]
+    def _session(self, block: _Block, me: int) -> Process:
+        sessions, server, cycle = block.sessions, self.server, self.server.cycle
+        deployment = server.live[server.met(sessions.segment.item(me), block.split.item(me))]
+        request = deployment, sessions.query.item(me), sessions.user.item(me)
+        if block.explore[me] < deployment.policy.share_in(deployment.surface.name):
+            pages = _pages(*request, sessions.draws.take(slice(me, me + 1)))
+        else:
+            pages = self._plain_pages(*request)
+        for number, page in enumerate(pages):
+            opened, last_click, reading = self.env.now, 0, True
+            for slot, (click_on, click, skip_on, look) in enumerate(page.bounds):
+                chance = block.read.item(number, slot, me)
+                if page.look_by_last_click is not None:
+                    factor = page.look_by_last_click.item(slot, last_click)
                     chance = chance / factor if factor else math.inf
                 if chance >= look:
                     continue
-                page.seen[slot, me] = True
-                yield env.timeout(self._reading_time)
+                block.seen[number, slot, me] = True
+                yield self.env.timeout(self._reading_time)
                 if chance < click:
-                    page.click[slot, me], last_click = True, slot + 1
-                    yield env.timeout(page.dwell.item(me, slot))
+                    block.click[number, slot, me], last_click = True, slot + 1
+                    yield self.env.timeout(block.dwell.item(number, slot, me) * TICKS_PER_MICROSECOND)
                 reading = chance < (click_on if chance < click else skip_on)
                 if not reading:
                     break
-            page.finished.append((me, opened, env.now))
-            if not (reading and page.turns[me]):
+            block.finished[deployment, cycle, number].append((me, opened, self.env.now))
+            if not (reading and block.turn[number, me] < deployment.surface.page.next_page):
                 break
-        block.active -= 1
+        block.unfinished -= 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,8 @@ class Server:
         if policy.share and policy.logged_as not in self.interventions:
             self.interventions.append(policy.logged_as)
         intervention = self.interventions.index(policy.logged_as) if policy.share else 0
+        shares = np.cumsum([trained.share for trained in rankers])
+        self._cuts = (shares[:-1] / shares[-1]).tolist()
         first = self.live[-1].version + 1 if self.live else 1
         self.live = [
             Deployment(version, segment, trained, conditions, intervention)
@@ -45,11 +48,14 @@ class Server:
         self.history.append((now, self.live))
         self.servings += [deployment.record() for deployment in self.live]
 
+    def met(self, segment: Any, split: Any) -> Any:
+        """The index into ``live`` for a segment and a uniform number: of one session, or as arrays."""
+        return segment * len(self.rankers) + sum(split > cut for cut in self._cuts)
+
     def serve(self, sessions: Sessions) -> list[ServedSessions]:
         if len(self.live) == 1:
             return [self.live[0].serve(sessions, self.cycle)]
-        cuts = np.cumsum([trained.share for trained in self.rankers])
-        met = sessions.segment * len(cuts) + np.searchsorted(cuts[:-1] / cuts[-1], sessions.draws.uniform("split"))
+        met = self.met(sessions.segment, sessions.draws.uniform("split"))
         return [
             deployment.serve(sessions.take(here), self.cycle)
             for index, deployment in enumerate(self.live)

@@ -1,9 +1,16 @@
+from datetime import timedelta
+
 import polars as pl
 import pytest
 
 import simclick
 from simclick.engine import batch, per_user
-from tests.helpers import assert_same_tables, saved_log
+from simclick.engine.clock import END_OF_TIME
+from simclick.engine.serving import TrainedRanker
+from simclick.engine.simulation import Simulation
+from simclick.experiment.tasks import Experiment
+from simclick.rankers.fixed import Incumbent
+from tests.helpers import ABC, assert_same_tables, saved_log
 
 # Cycles so short that many sessions straddle a retraining or a deployment.
 BUSY = {
@@ -67,3 +74,21 @@ def test_the_batch_size_changes_nothing(monkeypatch, engine):
 def test_leaving_early_sessions_untimed_changes_nothing():
     slow = {"loop.retrain_every": "5h", "traffic.sessions_per_day": 20_000}
     assert_same_tables(simclick.run(BUSY, overrides=slow), simclick.run(BUSY, overrides={**slow, "save_log": False}))
+
+
+def test_per_user_ranks_a_session_only_once_it_has_arrived():
+    asked = []
+
+    class Watched(simclick.Scorer):
+        def score(self, pairs, context):
+            asked.extend(set(context.user.tolist()))
+            return pairs
+
+    keys = {"world": ABC, "users": {"count": 1000}, "traffic": {"sessions_per_day": 240, "arrivals": "regular"}}
+    plan = Experiment(simclick.load_scenario({**keys, "engine": "per_user"}))
+    simulation = Simulation(plan.run(plan.tasks[0]))
+    arrivals = simulation.audience.upcoming(10, END_OF_TIME)
+    simulation.deploy([TrainedRanker(Incumbent(), Watched())])
+    simulation.advance(timedelta(hours=1))
+    assert asked[:10] == arrivals.user.tolist()
+    assert set(asked) == set(asked[:10])
