@@ -74,11 +74,11 @@ class ModelChoice:
     def _simplest(self, among: list[ScoredModel]) -> ScoredModel:
         best = among[0]
         equal = [each for each in among if _gap(best, each) <= np.clip(3 * self.noise(best, each), SAME, NEAR)]
-        return min(equal, key=lambda each: each.parameters)
+        return min(equal, key=lambda each: (each.departure >= _NONE, each.parameters))
 
     @cached_property
     def chosen(self) -> ScoredModel | None:
-        """The simplest of the models that fit as well as the best."""
+        """The simplest of the models that fit as well as the best. A position-based one counts as the simplest."""
         return self._simplest(self.models) if self.models else None
 
     @property
