@@ -3,6 +3,7 @@
 import dis
 import functools
 import hashlib
+import inspect
 import marshal
 import site
 import sys
@@ -60,13 +61,17 @@ class _Reached:
             self._add_function(part)
 
     def _add_function(self, function: FunctionType) -> None:
-        used, steps = list(function.__defaults__ or ()), []
+        used, steps = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()], []
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # The variable has no value yet.
+                used.append(cell.cell_contents)
         for code in _nested(function.__code__):
             used += [function.__globals__.get(name) for name in code.co_names]
             steps.append((code.co_code, code.co_names, [v for v in code.co_consts if not isinstance(v, CodeType)]))
         plain = repr([value for value in used if isinstance(value, int | float | str)])
         self.digests[function.__qualname__].add(_digest(marshal.dumps((steps, plain), 2)))
         for value in used:
+            self.add(inspect.getattr_static(value, "__wrapped__", None))  # As under functools.cache.
             self.add(value)
         self._add_imports(function.__code__, "", Path())
 

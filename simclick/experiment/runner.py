@@ -34,6 +34,7 @@ def resume_in(folder: Path, plan: Experiment, manifest: folders.Manifest) -> dic
     if change := _change(earlier, manifest):
         raise InputError(f"{folder}: cannot resume, because {change}; use another --out, or --overwrite")
     done = {task: saved for task in plan.tasks if (saved := _saved(folder, task)) is not None}
+    folders.refuse_others_files(folder, (file for task in done for file in task.files), earlier)
     missing = [file for task in plan.tasks if task not in done for file in task.files]
     folders.claim(folder, [*missing, *map(folders.table_file, earlier["tables"])])
     folders.remove_partial_files(folder, earlier["files"])
@@ -42,9 +43,9 @@ def resume_in(folder: Path, plan: Experiment, manifest: folders.Manifest) -> dic
 
 
 def _change(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
-    for package in ("simclick", "numpy"):
-        if earlier["versions"][package] != now["versions"][package]:
-            return f"{package} was version {earlier['versions'][package]} and is now {now['versions'][package]}"
+    for package in ("simclick", "numpy", "scipy"):
+        if (version := earlier["versions"].get(package)) != now["versions"][package]:
+            return f"{package} was version {version} and is now {now['versions'][package]}"
     for what, before, after in (
         ("the scenario's", earlier["scenario"], now["scenario"]),
         ("the data file", earlier["fingerprints"]["data"], now["fingerprints"]["data"]),

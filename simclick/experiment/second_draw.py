@@ -3,24 +3,26 @@
 That takes two errors against one truth, so the run is done once more in its world, with other users.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import polars as pl
 
 from simclick.engine.loop import simulate
 from simclick.engine.run import Run
-from simclick.estimators.base import BY_PAIR
+from simclick.estimators.base import BY_PAIR, Estimator
 
 _ENTRY = ("estimator", "estimand", "segment", "query", "item")
 
 
-def with_second_errors(run: Run, tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
-    """The run's tables, with the column ``second_error`` of ``estimates`` filled in where that is called for."""
-    by_pair = tuple(estimator for estimator in run.estimators if set(estimator.estimands) & set(BY_PAIR))
-    if not (by_pair and run.second_draw):
-        return tables
-    setup = run.setup.model_copy(update={"estimators": by_pair, "evaluate": None, "metrics": (), "engine": "batch"})
-    again = simulate(replace(run, setup=setup, replicate=-run.replicate), measure_at=()).tables["estimates"]
-    errors = again.drop_nulls("item").select(*_ENTRY, second_error=pl.col("estimate") - pl.col("truth"))
-    first = tables["estimates"].drop("second_error")
-    return tables | {"estimates": first.join(errors, _ENTRY, "left", nulls_equal=True, maintain_order="left")}
+def by_pair(estimators: Iterable[Estimator]) -> tuple[Estimator, ...]:
+    return tuple(estimator for estimator in estimators if set(estimator.estimands) & set(BY_PAIR))
+
+
+def with_second_errors(run: Run, estimates: pl.DataFrame) -> pl.DataFrame:
+    """The run's table of estimates, with the column ``second_error`` filled in."""
+    lean = {"estimators": by_pair(run.estimators), "evaluate": None, "metrics": (), "engine": "batch"}
+    again = simulate(replace(run, setup=run.setup.model_copy(update=lean), replicate=-run.replicate), measure_at=())
+    pairs = again.tables["estimates"].drop_nulls("item")
+    errors = pairs.select(*_ENTRY, second_error=pl.col("estimate") - pl.col("truth"))
+    return estimates.drop("second_error").join(errors, _ENTRY, "left", nulls_equal=True, maintain_order="left")

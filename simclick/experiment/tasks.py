@@ -14,6 +14,7 @@ from simclick.engine.run import Run
 from simclick.errors import InputError
 from simclick.estimators.base import Learner
 from simclick.experiment.fingerprints import code_fingerprints
+from simclick.experiment.second_draw import by_pair
 from simclick.formats.logs.saved import context_path
 from simclick.plugins import Plugin, blame
 from simclick.scenario import idle, limits
@@ -37,6 +38,13 @@ class Task:
     @property
     def reference(self) -> bool:
         return self.arm not in self.point.scenario.arms
+
+    @property
+    def second_draw(self) -> bool:
+        """Whether it is done twice, as no other replicate measures the same pairs."""
+        scenario = self.point.scenario
+        own_world = scenario.vary_world and scenario.replicates > 1
+        return own_world and not self.reference and bool(by_pair(scenario.estimators))
 
     @property
     def log_file(self) -> str | None:
@@ -93,8 +101,8 @@ class Experiment:
     def run(self, task: Task) -> Run:
         scenario = task.point.scenario
         world = self.world(scenario, task.replicate)
-        arm, twice = scenario.all_arms[task.arm], scenario.vary_world and scenario.replicates > 1
-        return Run(scenario, world, task.arm, arm, task.replicate, task.reference, twice)
+        arm = scenario.all_arms[task.arm]
+        return Run(scenario, world, task.arm, arm, task.replicate, task.reference, task.second_draw)
 
     def _check(self, scenario: Scenario) -> idle.Reasons:
         world = self.world(scenario, 1)
@@ -117,7 +125,7 @@ class Experiment:
     @property
     def sessions(self) -> float:
         """The expected number, over all runs."""
-        return sum(limits.sessions(task.point.scenario) for task in self.tasks)
+        return sum(limits.sessions(task.point.scenario) * (1 + task.second_draw) for task in self.tasks)
 
     @property
     def run_bytes(self) -> float:

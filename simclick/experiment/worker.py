@@ -41,7 +41,9 @@ def execute(run: Run, log_file: str | None, folder: Path | None, on_cycle: Calla
                 files = {f"logs/{file.name}": file.read_bytes() for file in (path, context_path(path))}
         tables = {**result.tables, "limits": limits(result)}
         del result  # The second draw needs as much memory again.
-        return TaskResult(pack(with_second_errors(run, tables)), files)
+        if run.second_draw:
+            tables["estimates"] = with_second_errors(run, tables["estimates"])
+        return TaskResult(pack(tables), files)
 
 
 def execute_pickled(job: bytes) -> TaskResult:

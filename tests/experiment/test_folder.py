@@ -107,6 +107,16 @@ def test_resuming_does_only_what_is_missing_or_damaged(tmp_path):
     assert redone == {"naive-1.zip", "debiased-2.zip"}
 
 
+def test_resuming_takes_no_run_that_was_copied_in_from_other_results(tmp_path):
+    whole = run(out := tmp_path / "out")
+    run(tmp_path / "other", overrides={"seed": 9})
+    (tmp_path / "other/runs/naive-1.zip").replace(out / "runs/naive-1.zip")
+    with pytest.raises(InputError, match=r"naive-1\.zip: it has changed since"):
+        run(out, resume=True)
+    (out / "runs/naive-1.zip").unlink()
+    assert_same_tables(whole, run(out, resume=True))
+
+
 def test_resuming_is_refused_once_anything_has_changed(tmp_path):
     labels, plugin, out = tmp_path / "labels.qrels", tmp_path / "mine.py", tmp_path / "out"
     labels.write_text("q 0 a 1\nq 0 b 0\n")
@@ -122,6 +132,7 @@ def test_resuming_is_refused_once_anything_has_changed(tmp_path):
         (labels, "b 0", "b 1", r"data file .*labels\.qrels has changed"),
         (plugin, "return ", "return -", r"plug-in code in .*mine\.py has changed"),
         (out / "manifest.json", f'"{simclick.__version__}"', '"0.0.1"', "simclick was version 0.0.1"),
+        (out / "manifest.json", '"scipy": "', '"scipy": "0.', "scipy was version 0."),
     ]:
         text = file.read_text()
         file.write_text(text.replace(old, new))

@@ -89,10 +89,19 @@ def test_resuming_is_refused_once_an_installed_package_has_changed(scenario, tmp
         simclick.run(study, "out", plugins=["mine.py"], figures=False, resume=True)
 
 
-@pytest.mark.parametrize("change", ["SIGN = -1", "def signed(values): return -values"])
-def test_in_a_notebook_resuming_is_refused_once_another_cell_has_changed(tmp_path, change):
-    cells = "import simclick\nSIGN = 1\ndef signed(values): return SIGN * values\nclass Mine(simclick.Ranker):\n"
-    cells += "    def fit(self, log, catalog): return signed(catalog.incumbent)"
+@pytest.mark.parametrize(
+    ("first", "change"),
+    [
+        ("SIGN = 1\ndef signed(): return SIGN", "SIGN = -1"),
+        ("def signed(): return 1", "def signed(): return -1"),
+        ("def signed(*, sign=1): return sign", "def signed(*, sign=-1): return sign"),
+        ("@functools.cache\ndef signed(): return 1", "@functools.cache\ndef signed(): return -1"),
+        ("def signed(sign): return lambda: sign\nmake = signed\nsigned = make(1)", "signed = make(-1)"),
+    ],
+)
+def test_in_a_notebook_resuming_is_refused_once_another_cell_has_changed(tmp_path, first, change):
+    cells = f"import functools, simclick\n{first}\nclass Mine(simclick.Ranker):\n"
+    cells += "    def fit(self, log, catalog): return signed() * catalog.incumbent"
 
     def run(code, **options):
         exec(code, notebook := {"__name__": "notebook"})
@@ -100,7 +109,7 @@ def test_in_a_notebook_resuming_is_refused_once_another_cell_has_changed(tmp_pat
 
     run(cells)
     assert run(f"\n\n{cells}\nunrelated = 1", resume=True).manifest["finished"]
-    with pytest.raises(InputError, match="signed has changed"):
+    with pytest.raises(InputError, match=r"signed.* has changed"):
         run(f"{cells}\n{change}", resume=True)
 
 

@@ -5,6 +5,7 @@ import polars as pl
 from pytest import approx
 
 import simclick
+from simclick.engine.setup import Setup
 
 LEARNED_INCUMBENT = {
     "world": {"queries": 30, "items": 300, "candidates": 8, "features": 12, "feature_noise": 3, "incumbent_share": 0},
@@ -56,3 +57,35 @@ def test_the_second_draw_changes_no_other_result():
     assert alone.drop("second_error").equals(first.drop("second_error"))
     drawn = first.filter(pl.col("second_error").is_not_null())
     assert len(drawn) and drawn["item"].null_count() == 0
+
+
+def test_given_the_same_users_the_second_draw_repeats_the_first(monkeypatch):
+    site = {
+        "world": {"queries": 4},
+        "traffic": {"sessions_per_day": 1500},
+        "loop": {"cycles": 3, "deploy_delay": "1h", "window": "36h"},
+        "users": {"count": 50, "taste": 1},
+        "segments": {"desktop": {}, "phone": {"page": {"size": 4}}},
+        "timeline": [{"type": "drift", "at": "12h", "every": "1d"}, {"type": "new_items", "at": "1d", "share": 0.2}],
+        "arms": {"site": {"ranker": "table", "policy": {"type": "swap", "share": 0.5}, "gate": "ab_test"}},
+        "evaluate": {"methods": ["ab_test"], "sessions": 100},
+        "estimators": [
+            {"type": "naive", "window": "30h", "per_segment": True},
+            {"type": "ips", "using": {"type": "swap", "until": "2d"}},
+            "pbm_em",
+        ],
+        "references": False,
+        "replicates": 2,
+    }
+    user_key = Setup.user_key
+    monkeypatch.setattr(Setup, "user_key", lambda setup, replicate: user_key(setup, abs(replicate)))
+    drawn = simclick.run(site, overrides={"arms.site.launch_if": "ahead"}).estimates.drop_nulls(["item", "estimate"])
+    assert drawn["estimator"].n_unique() == 3
+    assert drawn["second_error"].to_list() == approx((drawn["estimate"] - drawn["truth"]).to_list(), abs=1e-6)
+
+
+def test_the_work_that_check_announces_counts_the_second_draws():
+    site = {"traffic": {"sessions_per_day": 100}, "loop": {"cycles": 1}, "arms": {"site": "table"}, "replicates": 2}
+    assert "6 runs, about 800 sessions" in str(simclick.check(site))
+    for once in ({"vary_world": False}, {"estimators": ["rank_ctr"]}):
+        assert "6 runs, about 600 sessions" in str(simclick.check(site | once))
