@@ -29,6 +29,7 @@ BASE = {
     "traffic": {"sessions_per_day": 12_000},
     "loop": {"cycles": 1},
     "references": False,
+    "vary_world": False,
     "estimators": [],
 }
 CUTOFF = {"world": {**BASE["world"], "candidates": 8}}

@@ -42,10 +42,8 @@ def minimise(loss: Callable[[Floats], float], newton: Callable[[Floats], tuple[F
     return point
 
 
-def solve(matrix: Any, diagonal: Floats, rows: Floats, tolerance: float = 1e-8) -> Floats:
+def solve(matrix: Any, rough_inverse: Any, rows: Floats, tolerance: float = 1e-8) -> Floats:
     """matrix^-1 times each row, by conjugate gradients, so that a sparse or implicit matrix is never filled in."""
-    from scipy.sparse import diags_array
     from scipy.sparse.linalg import cg
 
-    scaling = diags_array(1 / diagonal)
-    return np.array([cg(matrix, row, rtol=tolerance, M=scaling)[0] for row in rows])
+    return np.array([cg(matrix, row, rtol=tolerance, M=rough_inverse)[0] for row in rows])

@@ -56,9 +56,9 @@ def test_the_enumeration_agrees_with_rational_arithmetic(users, no_click, first_
 )
 def test_a_model_recovers_its_own_users(users, name, keys, truth):
     found = estimates(name, exact_log(users), ABC, **keys)
+    near = 1e-4 if truth.get("continuation") == [1] else 1e-5  # A prior holds it 1 / sqrt(sessions) short of 1.
     for estimand, values in {"attractiveness": ATTRACTIVENESS, **truth}.items():
-        # The prior holds a chance of 1 about 1 / sqrt(sessions) away from it.
-        assert found[estimand].values == approx(np.array(values), abs=3e-5, nan_ok=True)
+        assert found[estimand].values == approx(np.array(values), abs=near, nan_ok=True)
         assert found[estimand].diagnostics["converged"] == 1
 
 

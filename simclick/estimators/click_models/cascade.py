@@ -21,6 +21,7 @@ class CascadeModel(ChainModel):
 
     type: Literal["cascade_mle"] = "cascade_mle"
     estimands: ClassVar[tuple[str, ...]] = ("attractiveness", "continue_after_click", "examination")
+    resamples_users: ClassVar[bool] = True  # For the intervals of attractiveness.
 
     def readable(self, pages: Pages) -> Pages:
         return replace(pages, click=pages.click & (pages.click.cumsum(axis=1) == 1))

@@ -59,6 +59,7 @@ class ChainModel(ClickModel):
     """
 
     needs: ClassVar[Literal["counts", "pages"]] = "pages"
+    resamples_users: ClassVar[bool] = False  # The curve's interval allows for them without refits.
 
     @abstractmethod
     def start(self, chain: Chain) -> Values:

@@ -37,12 +37,31 @@ def examination_covariance(chain: Chain, found: Posterior, looks: Floats, climb:
     by_result = _by_parameter(chain, found.means, slopes, np.arange(looks.size).reshape(looks.shape))
     share, slots = ratio(looks, looks.sum(axis=0), empty=0), np.arange(chain.slots)
     gradients = [np.pad(np.outer(share[:, slot], slots < slot).ravel() @ by_result, (0, means)) for slot in slots]
-    influence = solve(precision, precision.diagonal(), np.array(gradients), 1e-3)
+    influence = solve(precision, _rough_inverse(precision, found), np.array(gradients), 1e-2)
     evidence, strength = chain.examinations(found.cavities), found.priors["attractiveness"].strength
     from_prior = np.average(strength / (strength + evidence), weights=evidence) * ("continuation" in found.means)
     logs = np.log(ratio(looks.sum(axis=0), chain.pages.weight @ chain.pages.shown, empty=1).clip(1e-100))
     errors = np.array([influence @ foresight, PRIOR_SHAPE * from_prior * logs])
-    return np.asarray(influence @ precision @ influence.T + errors.T @ errors)
+    covariance: Floats = influence @ precision @ influence.T + errors.T @ errors
+    if (user := chain.pages.user).min() >= 0:  # One user's pages err together.
+        by_page = (scores @ influence.T[:-means]).T
+        by_user = np.array([np.bincount(user, each * np.sqrt(chain.pages.weight)) for each in by_page])
+        covariance += np.diag(((by_user**2).sum(axis=1) - (by_page**2).sum(axis=1)).clip(0))
+    return covariance
+
+
+def _rough_inverse(precision: Any, found: Posterior) -> Any:
+    """Exact along the ridges that the shared parameters span, and otherwise the inverse of the diagonal."""
+    from scipy.sparse import diags_array, eye_array
+    from scipy.sparse.linalg import aslinearoperator
+
+    own = flatten({name: np.full(len(values), name in found.peers) for name, values in found.means.items()})
+    own, diagonal = np.pad(own, (0, precision.shape[0] - len(own))), precision.diagonal()
+    shared = np.flatnonzero(own == 0)
+    ridges = eye_array(len(own), format="csr")[:, shared] - diags_array(own / diagonal) @ precision[:, shared]
+    parts = diags_array(1 / diagonal), ridges, np.linalg.inv((ridges.T @ (precision @ ridges)).toarray()), ridges.T
+    alone, spread, inverse, gather = map(aslinearoperator, parts)
+    return alone + spread @ inverse @ gather
 
 
 def _chances(chain: Chain, values: Values) -> tuple[Floats, Floats, float]:

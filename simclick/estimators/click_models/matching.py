@@ -105,6 +105,7 @@ def _over_information(cells: Cells, share: Floats, free: Bools, rows: Floats) ->
 
     The matrix is never formed: under UBM it would grow as the fourth power of the page size.
     """
+    from scipy.sparse import diags_array
     from scipy.sparse.linalg import LinearOperator
 
     expected = cells.by_pair(cells.clicks)[cells.pair] * share
@@ -112,7 +113,7 @@ def _over_information(cells: Cells, share: Floats, free: Bools, rows: Floats) ->
     information = LinearOperator(
         (cells.places,) * 2, lambda x: free * (total * x - weighted @ (shares @ x)), dtype=float
     )
-    return solve(information, np.maximum(cells.by_place(expected * (1 - share)), 1e-100), rows)
+    return solve(information, diags_array(1 / np.maximum(cells.by_place(expected * (1 - share)), 1e-100)), rows)
 
 
 def _linked(cells: Cells) -> Bools:

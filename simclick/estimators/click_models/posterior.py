@@ -24,11 +24,11 @@ EDGE = 1e-9
 PEER_PRIOR = 1.0
 """The trials' worth by which the mean of a group of peers is drawn to the mean of all."""
 
-_TOLERANCES = (1, 0.1, 1e-3)
+_TOLERANCES = (30, 1, 3e-3)
 """For each round, in log-likelihood. The priors' strengths are learned anew between rounds."""
 _FIRST_STRENGTH = 10.0
-_MOST_ITERATIONS, _MEMORY, _DAMPING = 500, 12, 0.7
-_CALM_STEPS = 3
+_MOST_ITERATIONS, _MEMORY, _DAMPING = 50, 8, 0.7
+_CALM_STEPS = 2
 """On a ridge one step can promise little and the next much, so several in a row must promise little."""
 
 
@@ -147,12 +147,13 @@ def _fixed_point(
     for iteration in range(_MOST_ITERATIONS):
         moved, precision = update(expit(point))
         residual = _DAMPING * (logit(moved.clip(EDGE, 1 - EDGE)) - point).clip(-2, 2)
-        if iteration:
-            changes[iteration % _MEMORY] = residual - before
+        if not iteration:
+            scale = np.sqrt(precision)
+        else:
+            changes[iteration % _MEMORY] = scale * (residual - before)
             moves[iteration % _MEMORY] = residual - before + step
-        weighted = changes * precision
-        gram = weighted @ changes.T
-        mixture = np.linalg.solve(gram + np.diag(1e-8 * np.diag(gram) + 1e-100), weighted @ residual)
+        gram = changes @ changes.T
+        mixture = np.linalg.solve(gram + np.diag(1e-8 * np.diag(gram) + 1e-100), changes @ (scale * residual))
         step, before = residual - mixture @ moves, residual
         step = (step if step @ (precision * residual) > 0 else residual).clip(-1, 1)
         calm = calm + 1 if step @ (precision * residual) < max(tolerance, 1e-18 * precision.sum()) else 0
