@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from docs.reference.api import api_page
 from simclick.core.settings import ByRank, Settings, format_duration
 from simclick.plugins import Plugin, registered
-from simclick.results.folder import table_file
+from simclick.results.saved_tables import table_file
 from simclick.results.schema import COLUMNS, OPTIONAL
 from simclick.scenario.json_schema import KINDS
 from simclick.scenario.schema import Scenario

@@ -7,7 +7,7 @@ from textwrap import fill
 from typing import Literal
 
 from simclick.errors import InputError, suggest
-from simclick.lessons.base import Lab, Lesson
+from simclick.lessons.base import Lesson, Runs
 from simclick.lessons.behaviours import FiveBehaviours
 from simclick.lessons.curves import ExaminationCurves
 from simclick.lessons.inequality import RichGetRicher
@@ -16,11 +16,11 @@ from simclick.lessons.launch import Ladder, LaunchGate
 from simclick.lessons.lock_in import LockIn
 from simclick.lessons.one_page import NonClicks, PositionBias
 from simclick.lessons.weights import Weights
-from simclick.report.canvas import FileFormat
+from simclick.report.canvas import FileFormat, check_options
 from simclick.report.frames import frames
-from simclick.report.output import Drawn, check_options, write_chart
+from simclick.report.output import Drawn, write_chart
 from simclick.report.page import Report, write_page
-from simclick.report.run import VERDICT, scenario_text
+from simclick.report.run import CAVEAT, scenario_text
 from simclick.report.style import Size
 from simclick.results import folder as folders
 
@@ -87,23 +87,23 @@ def write_lessons(
         '1-position-bias.png'
     """
     check_options(format, size)
-    lessons, lab = chosen(name), Lab()
+    lessons, runs = chosen(name), Runs()
     with folders.writing(out, "lessons", overwrite) as folder:
         folders.start(folder, {"kind": "lessons", "lessons": [lesson.name for lesson in lessons]})
         drawn = []
         for lesson in lessons:
             heading = f"{lesson.name.partition('-')[0]}. {lesson.heading}"
-            drawn.append(replace(write_chart(lesson(lab), folder, format, size), heading=heading))
+            drawn.append(replace(write_chart(lesson(runs), folder, format, size), heading=heading))
             progress(len(drawn) / len(lessons))
-        loops = [lab.runs[scenario] for scenario in (RichGetRicher.scenario, LockIn.scenario) if scenario in lab.runs]
+        loops = [runs[scenario] for scenario in (RichGetRicher.scenario, LockIn.scenario) if scenario in runs]
         page = Report(
             "Lessons on click feedback loops",
             description="Each figure comes from a short simulation in which the truth is known.",
             findings=[f"{figure.headline}." for figure in drawn],
             figures=drawn,
-            notes=[VERDICT],
+            notes=[CAVEAT],
             command="simclick lessons" + ("" if name is None else f" {str(name).strip().replace(' ', '-')}"),
-            scenarios={f"{Path(scenario).name}.yaml": scenario_text(run) for scenario, run in lab.runs.items()},
+            scenarios={f"{Path(scenario).name}.yaml": scenario_text(run) for scenario, run in runs.items()},
             frames=frames(*loops) if loops else None,
         )
         write_page(folder, page)

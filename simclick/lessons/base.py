@@ -1,4 +1,4 @@
-"""What a lesson is, and the laboratory in which it runs its scenarios."""
+"""What a lesson is, and how it runs its scenario."""
 
 from abc import abstractmethod
 from typing import ClassVar
@@ -10,34 +10,26 @@ from simclick.report.figures import Chart
 from simclick.results import Results
 from simclick.results.display import PrintedTable
 
-
-class Lab:
-    """Runs each bundled scenario once, however many lessons read it."""
-
-    def __init__(self) -> None:
-        self.runs: dict[str, Results] = {}
-
-    def run(self, scenario: str, *changes: str) -> Results:
-        """``changes`` are as for ``--set``."""
-        if scenario not in self.runs:
-            self.runs[scenario] = api.run(scenario, overrides=changes)
-        return self.runs[scenario]
-
-    def log(self, scenario: str) -> pl.DataFrame:
-        """The saved log of a scenario with one arm and one replicate."""
-        folder = self.run(scenario).folder
-        assert folder is not None
-        return pl.read_parquet(next((folder / "logs").glob("*.parquet")).read_bytes())
+Runs = dict[str, Results]
+"""The results of each bundled scenario that has been run, so that lessons can share one."""
 
 
-class Lesson(Chart[Lab]):
+class Lesson(Chart[Runs]):
     """A figure and its paragraph. Its ``name`` is its number and a word or two, such as ``1-position-bias``."""
 
     heading: ClassVar[str]
+    scenario: ClassVar[str]
+    overrides: ClassVar[tuple[str, ...]] = ()
+    """As for ``--set``."""
+
+    def results_of(self, scenario: str) -> Results:
+        if scenario not in self.results:
+            self.results[scenario] = api.run(scenario, overrides=self.overrides)
+        return self.results[scenario]
 
     @property
-    def lab(self) -> Lab:
-        return self.results
+    def run(self) -> Results:
+        return self.results_of(self.scenario)
 
     @abstractmethod
     def paragraph(self) -> str:

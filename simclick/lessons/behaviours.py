@@ -15,7 +15,6 @@ from simclick.report import style
 from simclick.report.canvas import Canvas
 from simclick.world.audience import microseconds
 
-_SCENARIO = "lessons/behaviours"
 _USERS = 3
 _LANE = 0.29
 _TITLES = {
@@ -46,10 +45,11 @@ def visits(run: Run, users: int) -> pl.DataFrame:
 class FiveBehaviours(Lesson):
     name = "3-behaviours"
     heading = "Five ways to read a page"
+    scenario = "lessons/behaviours"
 
     @cached_property
     def _visits(self) -> pl.DataFrame:
-        plan = api.check(self.lab.run(_SCENARIO).manifest["scenario"])
+        plan = api.check(self.run.manifest["scenario"])
         users = int(plan.scenario.traffic.sessions_per_day)
         labelled = [(visits(plan.run(task), users), task.point.labels["behaviour"]) for task in plan.tasks]
         return pl.concat(rows.select(pl.lit(name).alias("behaviour"), pl.all()) for rows, name in labelled)

@@ -6,7 +6,6 @@ from simclick.lessons.base import Lesson
 from simclick.report import series, style
 from simclick.report.canvas import Canvas
 
-_SCENARIO = "lessons/curves"
 _METHODS = {
     "click rate": ("untouched", "rank_ctr"),
     "swaps": ("swaps", "swap"),
@@ -19,9 +18,10 @@ _METHODS = {
 class ExaminationCurves(Lesson):
     name = "4-examination"
     heading = "Click rate by rank is not the examination curve"
+    scenario = "lessons/curves"
 
     def table(self) -> pl.DataFrame:
-        curves = self.lab.run(_SCENARIO).estimates.filter(estimand="examination")
+        curves = self.run.estimates.filter(estimand="examination")
         rows = pl.concat(
             curves.filter(arm=arm, estimator=estimator).with_columns(method=pl.lit(method))
             for method, (arm, estimator) in _METHODS.items()
@@ -37,7 +37,7 @@ class ExaminationCurves(Lesson):
         canvas.name_lines(values=".2f")
         canvas.title(
             "Click rate falls faster than attention; moving items reveals the truth",
-            f"Methods that compare an item with itself lie on the truth. {series.bands(self.lab.run(_SCENARIO))}",
+            f"Methods that compare an item with itself lie on the truth. {series.bands(self.run)}",
         )
 
     def paragraph(self) -> str:

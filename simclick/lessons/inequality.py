@@ -6,20 +6,16 @@ from simclick.lessons.base import Lesson
 from simclick.report import series, style
 from simclick.report.canvas import Canvas
 from simclick.report.figures.inequality import lorenz_axes, lorenz_means
-from simclick.results import Results
 
 
 class RichGetRicher(Lesson):
     name = "7-rich-get-richer"
     heading = "The rich get richer"
     scenario = "popularity"
-
-    @property
-    def _run(self) -> Results:
-        return self.lab.run(self.scenario, "loop.cycles=8", "replicates=3")
+    overrides = ("loop.cycles=8", "replicates=3")
 
     def table(self) -> pl.DataFrame:
-        return lorenz_means(self._run).filter(pl.col("arm") != self._run.references["incumbent"])
+        return lorenz_means(self.run).filter(pl.col("arm") != self.run.references["incumbent"])
 
     def digest(self) -> pl.DataFrame:
         return self.data.filter(item_share=1).select("arm", "cycle", "gini")
@@ -27,7 +23,7 @@ class RichGetRicher(Lesson):
     def draw(self, canvas: Canvas) -> None:
         cycles = self.data.partition_by("cycle", maintain_order=True)
         axes = canvas.panels([f"Cycle {rows['cycle'][0]}" for rows in cycles], 4, sharex=True, sharey=True, height=11.5)
-        looks = style.looks(self._run.arms, self._run.references)
+        looks = style.looks(self.run.arms, self.run.references)
         for ax, rows in zip(axes, cycles, strict=True):
             for place, ((arm,), curve) in enumerate(rows.group_by("arm", maintain_order=True)):
                 look = style.Look(looks[arm].colour, dashes=looks[arm].dashes)
@@ -53,7 +49,7 @@ class RichGetRicher(Lesson):
         )
 
     def paragraph(self) -> str:
-        run, (plain, exploring) = self._run, self._run.arms[:2]
+        run, (plain, exploring) = self.run, self.run.arms[:2]
         table = series.metric_means(run, ["exposure_gini", "clicks_per_session"])
 
         def course(arm: str, metric: str = "exposure_gini") -> pl.Series:

@@ -23,7 +23,7 @@ class WhereIpsBreaks(Lesson):
     def table(self) -> pl.DataFrame:
         parts = []
         for case in _CASES:
-            results = self.lab.run(f"lessons/ips-{case}")
+            results = self.results_of(f"lessons/ips-{case}")
             for estimator, arm in (("ips", results.arms[0]), ("remedy", results.arms[-1])):
                 rows = results.estimates.filter(arm=arm, estimator=estimator)
                 parts.append(

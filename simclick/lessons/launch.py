@@ -8,8 +8,7 @@ import polars as pl
 from simclick.lessons.base import Lesson
 from simclick.report import series, style
 from simclick.report.canvas import Canvas
-from simclick.results import Results
-from simclick.results.launch import POWER
+from simclick.results.sensitivity import POWER, roughly
 
 _JUDGES = {"naive_ndcg": "nDCG on\nraw clicks", "weighted_dcg": "DCG on\nweighted clicks", "ab_test": "A/B test"}
 _GATES = {"naive_ndcg": "raw-click gate", "ab_test": "A/B gate"}
@@ -24,16 +23,13 @@ _RUNGS = _OFFLINE | {"team_draft": "Online: interleaving", "ab_test": "Online: A
 class LaunchGate(Lesson):
     name = "9-launch-gate"
     heading = "The gate that rejects the better ranker"
-
-    @property
-    def _run(self) -> Results:
-        return self.lab.run("lessons/launch-gate")
+    scenario = "lessons/launch-gate"
 
     def table(self) -> pl.DataFrame:
         """The verdicts on the first candidate, by ``method``, and then true nDCG by ``arm`` and cycle."""
-        verdicts = self._run.tables["verdicts"].filter(pl.col("launched").is_null())
+        verdicts = self.run.tables["verdicts"].filter(pl.col("launched").is_null())
         changes = verdicts.with_columns(change=pl.col("difference") / pl.col("live"))
-        quality = series.metric_means(self._run, ["ndcg"])
+        quality = series.metric_means(self.run, ["ndcg"])
         return pl.concat([series.means(changes, ["method"], "change"), quality], how="diagonal")
 
     def digest(self) -> pl.DataFrame:
@@ -62,11 +58,11 @@ class LaunchGate(Lesson):
         canvas.name_lines(quality)
         canvas.title(
             "Judged on the old ranker's clicks, the better ranker loses",
-            f"The new ranker was trained on weighted clicks. {series.bands(self._run)}",
+            f"The new ranker was trained on weighted clicks. {series.bands(self.run)}",
         )
 
     def paragraph(self) -> str:
-        gates = {row["method"]: row for row in self._run.gates().data.to_dicts()}
+        gates = {row["method"]: row for row in self.run.gates().data.to_dicts()}
         naive, tested = gates["naive_ndcg"], gates["ab_test"]
         strict, open_ = (self.data.filter(arm=arm)["mean"] for arm in _GATES.values())
         return (
@@ -83,9 +79,10 @@ class LaunchGate(Lesson):
 class Ladder(Lesson):
     name = "9-ladder"
     heading = "The ladder from offline estimate to A/B test"
+    scenario = "evaluation-ladder"
 
     def table(self) -> pl.DataFrame:
-        return self.lab.run("evaluation-ladder").sensitivity().data.filter(pl.col("method").is_in(list(_RUNGS)))
+        return self.run.sensitivity().data.filter(pl.col("method").is_in(list(_RUNGS)))
 
     def digest(self) -> pl.DataFrame:
         needs = pl.col("sessions", "sessions_low", "sessions_high").round().cast(pl.Int64)
@@ -97,7 +94,7 @@ class Ladder(Lesson):
     def _need(self, method: str) -> str:
         rung = self._rung(method)
         if rung["sessions"] is not None:
-            return f"about {float(format(rung['sessions'], '.2g')):,.0f}"
+            return roughly(rung["sessions"])
         return f"under {rung['least_tried']:,}" if rung["right_at_most"] >= POWER else f"over {rung['most_tried']:,}"
 
     def draw(self, canvas: Canvas) -> None:

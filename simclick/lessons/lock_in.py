@@ -13,11 +13,11 @@ class LockIn(Lesson):
     scenario = "lessons/lock-in"
 
     def table(self) -> pl.DataFrame:
-        return self.lab.run(self.scenario).tables["sample_page"]
+        return self.run.tables["sample_page"]
 
     def _item(self, ideal_rank: int) -> tuple[str, float]:
         """The name and true relevance of the best item, or the second best."""
-        items = self.lab.run(self.scenario).manifest["scenario"]["world"]["queries"][self.data["query"][0]]
+        items = self.run.manifest["scenario"]["world"]["queries"][self.data["query"][0]]
         ranked = sorted(((name, item["attractiveness"]) for name, item in items.items()), key=lambda each: -each[1])
         return ranked[ideal_rank - 1]
 

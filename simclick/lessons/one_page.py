@@ -10,9 +10,12 @@ from simclick.report.canvas import Canvas
 
 
 class _OnePage(Lesson):
+    scenario = "lessons/one-page"
+
     def table(self) -> pl.DataFrame:
         clicked, seen = pl.col("click") == 1, pl.col("seen") == 1
-        by_rank = self.lab.log("lessons/one-page").group_by("rank", "item")
+        (log,) = self.run.saved_in().glob("logs/*.parquet")
+        by_rank = pl.read_parquet(log.read_bytes()).group_by("rank", "item")
         return by_rank.agg(
             pages=pl.len(),
             seen=seen.mean(),

@@ -7,21 +7,21 @@ from simclick.lessons.base import Lesson
 from simclick.report import series, style
 from simclick.report.canvas import Canvas
 
-_SCENARIO = "lessons/weights"
 _LOOKS = style.looks(["raw", "weighted", "clipped"])
 
 
 class Weights(Lesson):
     name = "5-weights"
     heading = "Weights undo the bias, at a price"
+    scenario = "lessons/weights"
 
     @property
     def _floor(self) -> float:
-        return float(self.lab.run(_SCENARIO).manifest["scenario"]["estimators"][-1]["clip"])
+        return float(self.run.manifest["scenario"]["estimators"][-1]["clip"])
 
     def table(self) -> pl.DataFrame:
         """``low`` and ``high`` hold the middle 95% of replicates: the noise in one log, not in the mean."""
-        results, estimate = self.lab.run(_SCENARIO), pl.col("estimate")
+        results, estimate = self.run, pl.col("estimate")
         ranks = results.tables["sample_page"].filter(replicate=1).select("item", "rank")
         curve = results.estimates.filter(estimator="rank_ctr", replicate=1).select("rank", examination="truth")
         pairs = results.estimates.filter(estimand="attractiveness").drop("rank").join(ranks, on="item")

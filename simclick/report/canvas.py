@@ -32,6 +32,12 @@ def evenly(values: Sequence[_Each], most: int) -> list[_Each]:
     return [values[index] for index in np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
 
 
+def check_options(format: str = "png", size: str = "paper") -> None:
+    for what, chosen, known in (("format", format, _UNDATED), ("size", size, style.SIZES)):
+        if chosen not in known:
+            raise InputError(f'no figure {what} is called "{chosen}"; choose from {", ".join(known)}')
+
+
 class StandaloneFigure(Figure):
     """A figure that pyplot does not know of, and that a notebook shows all the same."""
 
@@ -52,21 +58,21 @@ class Canvas:
     """Ask for ``panels`` once, draw on them, then call ``name_lines`` or ``legend``, and ``title``."""
 
     def __init__(self, ax: Axes | None, size: Size) -> None:
-        self._host, self._format = ax, style.SIZES[size]
-        self.font = self._format.font
+        self._host, self._size = ax, style.SIZES[size]
+        self.font = self._size.font
         self.axes: list[Axes] = []
         self.columns = 1
         self.remarks: list[str] = []
         """Sentences that ``title`` adds to its detail."""
         self._body = self._header = self._footer = 0.0
         if ax is None:
-            self.figure: Figure = StandaloneFigure((self._format.width, self._format.height), dpi=self._format.dpi)
-            self.width = self._format.width * 72 - 2 * _MARGIN
+            self.figure: Figure = StandaloneFigure((self._size.width, self._size.height), dpi=self._size.dpi)
+            self.width = self._size.width * 72 - 2 * _MARGIN
         else:
             self.figure = ax.figure.figure
             self.width = ax.bbox.width / self.figure.dpi * 72
 
-    def some(self, values: Sequence[_Each], most: int = MOST_PANELS, what: str = "panels") -> list[_Each]:
+    def some(self, values: Sequence[_Each], most: int, what: str) -> list[_Each]:
         """An even selection of what there is to draw. If it leaves any out, the title says so."""
         self.drew(min(most, len(values)), len(values), what)
         return evenly(values, most)
@@ -75,10 +81,10 @@ class Canvas:
         if drawn < total:
             self.remarks.append(f"{drawn} of {total} {what} are drawn; {table} has all.")
 
-    def cells(self, cells: Sequence[tuple[str, _Each]], *grid: Any, **layout: Any) -> list[tuple[Axes, _Each]]:
-        """``panels`` for titles that each come with what is to be drawn under them."""
-        axes = self.panels([title for title, _ in cells], *grid, **layout)
-        return [(ax, content) for ax, (_, content) in zip(axes, cells, strict=True)]
+    def facets(self, facets: Sequence[tuple[str, _Each]], *grid: Any, **layout: Any) -> list[tuple[Axes, _Each]]:
+        """``panels`` for ``some`` of the titles, which each come with what is to be drawn under them."""
+        titles, contents = zip(*self.some(facets, MOST_PANELS, "panels"), strict=True)
+        return list(zip(self.panels(titles, *grid, **layout), contents, strict=True))
 
     def panel(self) -> Axes:
         return self.panels(1)[0]
@@ -135,7 +141,7 @@ class Canvas:
     def label_axes(self, x: str, y: str) -> None:
         """Label the x axis of the lowest panel in each column, and the y axis of the first in each row."""
         rows = -(-len(self.axes) // self.columns)
-        room = max(self._body, self._format.height * 72 * 0.7) / rows - 3 * self.font
+        room = max(self._body, self._size.height * 72 * 0.7) / rows - 3 * self.font
         for index, ax in enumerate(self.axes):
             lowest = index + self.columns >= len(self.axes)
             ax.set_xlabel(self.fit(x, 0.8 / self.columns) if lowest else "")
@@ -218,7 +224,7 @@ class Canvas:
                 if isinstance(axis.get_minor_formatter(), LogFormatter):
                     axis.set_minor_formatter(NullFormatter())
         if self._host is None:
-            height = max(self._format.height * 72, self._header + self._body + self._footer)
+            height = max(self._size.height * 72, self._header + self._body + self._footer)
             self.figure.set_figheight(height / 72)
             room = (0, 0, 1, 1 - self._header / height)
             self.figure.set_layout_engine(ConstrainedLayoutEngine(rect=room, w_pad=_MARGIN / 72, h_pad=0.06))
@@ -237,8 +243,7 @@ def _named_lines(ax: Axes) -> list[tuple[Line2D, str, float]]:
 @contextmanager
 def canvas(ax: Axes | None = None, size: Size = "paper") -> Iterator[Canvas]:
     """Draw in the style; afterwards the canvas's ``figure`` is ready to show or save."""
-    if size not in style.SIZES:
-        raise InputError(f'no figure size is called "{size}"; choose from {", ".join(style.SIZES)}')
+    check_options(size=size)
     with style.styled(size):
         surface = Canvas(ax, size)
         yield surface

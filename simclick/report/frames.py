@@ -29,9 +29,8 @@ def frames(*runs: Results) -> dict[str, Any]:
 def _points(results: Results) -> tuple[list[dict[str, Any]], str]:
     """The frames of each sweep point, and words on what was left out."""
     keys = [*results.sweep, "arm", "cycle"]
-    every, all_cycles = series.points(results), results.cycles["cycle"].unique().sort().to_list()
+    all_cycles = results.cycles["cycle"].unique().sort().to_list()
     cycles = evenly(all_cycles, _MOST_CYCLES)
-    shown = evenly(every, max(2, _MOST_FRAMES // (len(cycles) * len(results.arms))))
 
     stride = (pl.len() - 1 + _MOST_CURVE_POINTS - 2) // (_MOST_CURVE_POINTS - 1)
     kept = (pl.int_range(pl.len()) % stride == 0) | (pl.col("item_share") == 1)
@@ -45,13 +44,15 @@ def _points(results: Results) -> tuple[list[dict[str, Any]], str]:
     for other in (curves, pages):
         joined = joined.join(other, on=keys, how="left", nulls_equal=True, maintain_order="left")
 
+    every = series.facets(joined, results.sweep)
+    shown = evenly(every, max(2, _MOST_FRAMES // (len(cycles) * len(results.arms))))
     looks, points = style.looks(results.arms, results.references), []
-    for point in shown:
+    for title, point in shown:
         arms = [
             {"name": arm, "colour": looks[arm].colour, "frames": [_frame(row, quality) for row in rows.to_dicts()]}
-            for (arm,), rows in point.of(joined).group_by("arm", maintain_order=True)
+            for (arm,), rows in point.group_by("arm", maintain_order=True)
         ]
-        points.append({"name": str(point) or results.name, "arms": arms, "oracle": results.references.get("oracle")})
+        points.append({"name": title or results.name, "arms": arms, "oracle": results.references.get("oracle")})
     counts = ((len(shown), len(every), "sweep points"), (len(cycles), len(all_cycles), "cycles"))
     thinned = " and ".join(f"{some} of {total} {what}" for some, total, what in counts if some < total)
     return points, thinned

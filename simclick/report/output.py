@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from simclick.core.files import atomic, to_csv, write_text
-from simclick.errors import InputError
-from simclick.report.canvas import FileFormat, render
+from simclick.report.canvas import FileFormat, check_options, render
 from simclick.report.figures import Chart, charts
-from simclick.report.style import SIZES, Size
+from simclick.report.style import Size
 from simclick.results import folder as folders
 from simclick.results.display import PrintedTable
 
@@ -29,12 +28,6 @@ class Drawn:
     tables: Sequence[PrintedTable] = ()
     heading: str = ""
     """For a figure that is a section of its own, whose caption carries the story."""
-
-
-def check_options(format: str, size: str) -> None:
-    for what, chosen, known in (("format", format, get_args(FileFormat)), ("size", size, SIZES)):
-        if chosen not in known:
-            raise InputError(f'no figure {what} is called "{chosen}"; choose from {", ".join(known)}')
 
 
 def write_chart(chart: Chart[Any], folder: Path, format: FileFormat = "png", size: Size = "paper") -> Drawn:

@@ -48,14 +48,14 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def to_html(page: Report) -> str:
+def write_page(folder: Path, page: Report) -> Path:
     templates = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     templates.filters["base64"] = _base64
     templates.filters["png_size"] = lambda png: struct.unpack(">II", png[16:24])
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     script = _asset("report.js")
     tables = [*page.tables, *(table for figure in page.figures for table in figure.tables)]
-    return templates.from_string(_asset("report.html")).render(
+    html = templates.from_string(_asset("report.html")).render(
         page=page,
         findings=[*page.findings, *(finding for figure in page.figures for finding in figure.findings)],
         tables=[table for table in tables if len(table.shown)],
@@ -66,9 +66,6 @@ def to_html(page: Report) -> str:
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
         version=VERSION,
     )
-
-
-def write_page(folder: Path, page: Report) -> Path:
     claim(folder, [REPORT])
-    write_text(folder / REPORT, to_html(page))
+    write_text(folder / REPORT, html)
     return folder / REPORT

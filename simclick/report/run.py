@@ -1,5 +1,6 @@
 """The figures and the report of a run."""
 
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from simclick.report.page import Report, write_page
 from simclick.report.style import Size
 from simclick.results import Results
 
-VERDICT = (
+CAVEAT = (
     "These results hold for the simulated users of this scenario. Real users may behave otherwise, so try other "
     "behaviours before acting on them."
 )
@@ -30,7 +31,7 @@ def report_run(results: Results, format: FileFormat = "png", size: Size = "paper
         description=results.manifest["scenario"]["description"],
         figures=drawn,
         tables=[*tables, *([results.compare()] if len(results.errors) else [])],
-        notes=[*_without_folders(results.notes, results), VERDICT],
+        notes=[*_without_folders(results.notes, results), CAVEAT],
         command=f"simclick run scenario.yaml{plugins}",
         scenarios={"scenario.yaml": scenario_text(results)},
         frames=frames(results),
@@ -49,15 +50,8 @@ def scenario_text(results: Results) -> str:
 def _without_folders(value: Any, results: Results) -> Any:
     """A report is for sharing, so it names data files without saying where on the author's disk they lie."""
     files = sorted(results.manifest["fingerprints"]["data"], key=len, reverse=True)
-    if not files:
-        return value
-    if isinstance(value, dict):
-        return {key: _without_folders(entry, results) for key, entry in value.items()}
-    if isinstance(value, list):
-        return [_without_folders(entry, results) for entry in value]
-    if isinstance(value, str):
-        shared = os.path.commonpath([Path(file).parent for file in files])
-        distinct = len({Path(file).name for file in files}) == len(files)
-        for file in files:
-            value = value.replace(file, Path(file).name if distinct else Path(file).relative_to(shared).as_posix())
-    return value
+    distinct, text = len({Path(file).name for file in files}) == len(files), json.dumps(value)
+    for file in files:
+        folder = Path(file).parent if distinct else os.path.commonpath(files)
+        text = text.replace(json.dumps(file)[1:-1], json.dumps(Path(file).relative_to(folder).as_posix())[1:-1])
+    return json.loads(text)

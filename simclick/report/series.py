@@ -1,8 +1,7 @@
 """What the figures of a run share: means over replicates, panels for a sweep, and lines by cycle."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,7 @@ from matplotlib.axes import Axes
 
 from simclick.core.settings import parse_duration
 from simclick.report import style
-from simclick.report.canvas import MOST_PANELS, Canvas
+from simclick.report.canvas import MOST_PANELS, Canvas, evenly
 from simclick.results import Results
 from simclick.results.display import printable
 from simclick.results.schema import STANDARD_METRICS
@@ -34,48 +33,31 @@ def metric_name(results: Results, metric: str) -> str:
     title = metric_title(results.cycles, metric)
     if metric in STANDARD_METRICS:
         title = "true nDCG" if title == "nDCG" else title.replace("_gini", " Gini").replace("_", " ")
-    return title if title == metric and metric not in STANDARD_METRICS else title[0].upper() + title[1:]
+    elif title == metric:
+        return metric
+    return title[0].upper() + title[1:]
 
 
-@dataclass(frozen=True)
-class SweepSlice:
-    """One combination of swept values; without a sweep, the only one."""
+def facets(table: pl.DataFrame, swept: Sequence[str], *by: str) -> list[tuple[str, pl.DataFrame]]:
+    """The rows for each sweep point and each value of the columns ``by``, under a title.
 
-    values: Mapping[str, Any]
-
-    def __str__(self) -> str:
-        short = [key.rsplit(".", 1)[-1] for key in self.values]
-        keys = short if len(set(short)) == len(short) else self.values
-        pairs = zip(keys, self.values.values(), strict=True)
-        return printable(", ".join(f"{key} = {label(value)}" for key, value in pairs))
-
-    def of(self, table: pl.DataFrame) -> pl.DataFrame:
-        return table.filter(True, *(pl.col(key).eq_missing(value) for key, value in self.values.items()))
-
-
-def points(results: Results, table: pl.DataFrame | None = None) -> list[SweepSlice]:
-    """The sweep's points in order, or those that ``table`` has rows for."""
-    if not results.sweep:
-        return [SweepSlice({})]
-    rows = (results.cycles if table is None else table).select(results.sweep).unique(maintain_order=True)
-    return [SweepSlice(row) for row in rows.iter_rows(named=True)]
-
-
-def cells(
-    table: pl.DataFrame, swept: Sequence[str], names: Sequence[str] = ("arm", "segment")
-) -> list[tuple[str, pl.DataFrame]]:
-    """The rows for each sweep point and each value of the columns ``names``, under a title.
-
-    It gives the first of those names, any other that differs between the cells, and the sweep point.
+    The title gives the first of those columns that has values, any other that differs between facets, and the point.
     """
-    names = [name for name in names if name in table and table[name].is_not_null().any()]
-    told = [name for index, name in enumerate(names) if index == 0 or table[name].n_unique() > 1]
+    names = [name for name in by if name in table and table[name].is_not_null().any()]
+    told = [name for name in names if name == names[0] or table[name].n_unique() > 1]
+    short = {key.rsplit(".", 1)[-1]: key for key in swept}
+    keys = short if len(short) == len(swept) else {key: key for key in swept}
     found = []
     for rows in table.partition_by([*swept, *names]) if swept or names else [table]:
         parts = [f"arm {rows[name][0]}" if name == "arm" else rows[name][0] for name in told]
-        point = SweepSlice({key: rows[key][0] for key in swept})
-        found.append((printable(", ".join(filter(None, [*parts, str(point)]))), rows))
+        parts += [f"{name} = {label(rows[key][0])}" for name, key in keys.items()]
+        found.append((printable(", ".join(filter(None, parts))), rows))
     return found
+
+
+def some_facets(table: pl.DataFrame, most: int, swept: Sequence[str], *by: str) -> pl.DataFrame:
+    """The rows of an even selection of ``facets``: at least one, and at most ``most``."""
+    return pl.concat([table.clear(), *(rows for _, rows in evenly(facets(table, swept, *by), max(1, most)))])
 
 
 def arm_names(results: Results) -> dict[str, str]:
@@ -105,12 +87,9 @@ def has_cycles(results: Results) -> bool:
 
 def bands(results: Results, drawn_as: str = "bands") -> str:
     """A sentence on what the bands cover."""
-    replicates = results.cycles["replicate"].n_unique()
-    return (
-        f"Means of {replicates} replicates, with 95% {drawn_as}."
-        if replicates > 1
-        else f"One replicate, so no {drawn_as}."
-    )
+    if (replicates := results.cycles["replicate"].n_unique()) == 1:
+        return f"One replicate, so no {drawn_as}."
+    return f"Means of {replicates} replicates, with 95% {drawn_as}."
 
 
 def lines(ax: Axes, table: pl.DataFrame, x: str, by: str, looks: Mapping[str, style.Look]) -> None:
@@ -150,17 +129,16 @@ def _moves_events(key: str) -> bool:
     return key.startswith("timeline") and (key.count(".") < 2 or key.endswith(".at"))
 
 
-def metric_cells(canvas: Canvas, results: Results, table: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
+def metric_facets(canvas: Canvas, results: Results, table: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
     """Of ``metric_means``: a title and the rows for each metric and sweep point that is drawn."""
-    metrics = table["metric"].unique(maintain_order=True).to_list()
-    shown = canvas.some(points(results, table), MOST_PANELS if len(metrics) == 1 else 3, "sweep points")
+    metrics = table["metric"].unique(maintain_order=True)
+    points = canvas.some(facets(table, results.sweep), MOST_PANELS if len(metrics) == 1 else 3, "sweep points")
+    if len(metrics) == 1:
+        return points
     return [
-        (
-            ", ".join(filter(None, [metric_name(results, metric) * (len(metrics) > 1), str(point)])),
-            point.of(table).filter(metric=metric),
-        )
+        (metric_name(results, metric) + (point and f", {point}"), rows.filter(metric=metric))
         for metric in metrics
-        for point in shown
+        for point, rows in points
     ]
 
 
@@ -168,8 +146,8 @@ def by_cycle(canvas: Canvas, results: Results, table: pl.DataFrame, y: str, valu
     """Draw ``metric_means``: a line for each arm, a panel for each metric and sweep point."""
     table, looks = with_arm_looks(results, table)
     canvas.remarks.append(bands(results))
-    shown, metrics = metric_cells(canvas, results, table), table["metric"].n_unique()
-    for ax, rows in canvas.cells(shown, len(shown) // metrics if 1 < metrics < len(shown) else None, sharey=True):
+    shown, metrics = metric_facets(canvas, results, table), table["metric"].n_unique()
+    for ax, rows in canvas.facets(shown, len(shown) // metrics if 1 < metrics < len(shown) else None, sharey=True):
         lines(ax, rows, "cycle", "arm", looks)
     least, most = np.nanmin(table["mean"].to_numpy()), np.nanmax(table["mean"].to_numpy())
     if most - least > 1e-9:  # Two replicates can give bands so wide that the lines would be lost in them.

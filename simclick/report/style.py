@@ -19,7 +19,7 @@ Size = Literal["paper", "slide"]
 
 
 @dataclass(frozen=True)
-class Format:
+class Dimensions:
     width: float
     """In inches, as is the height, which grows when there are many panels."""
     height: float
@@ -27,7 +27,7 @@ class Format:
     dpi: int
 
 
-SIZES: dict[str, Format] = {"paper": Format(7, 4.2, 9, 180), "slide": Format(10, 5.625, 13, 192)}
+SIZES = {"paper": Dimensions(7, 4.2, 9, 180), "slide": Dimensions(10, 5.625, 13, 192)}
 
 INK, MUTED, PALE, FAINT = "#1a1a1a", "#5f6368", "#b5b9bf", "#e3e5e8"
 COLOURS = ("#d55e00", "#0072b2", "#009e73", "#b8579b", "#c98a00", "#3d9fd6", "#882255", "#77772a")

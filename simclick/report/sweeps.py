@@ -16,7 +16,7 @@ from simclick.results.summary import label
 
 _WIDE = 20
 """Values that span this factor get a logarithmic axis."""
-_FIRST = ("attractiveness", "examination")
+_MAIN_ESTIMANDS = ("attractiveness", "examination")
 
 
 def compared(results: Results) -> pl.DataFrame:
@@ -32,7 +32,7 @@ def numeric_key(results: Results) -> str | None:
 
 def main_estimands(canvas: Canvas, table: pl.DataFrame) -> list[str]:
     """The two estimands to draw."""
-    every = sorted(table["estimand"].unique(maintain_order=True), key=lambda name: (*_FIRST, name).index(name))
+    every = sorted(table["estimand"].unique(maintain_order=True), key=lambda name: (*_MAIN_ESTIMANDS, name).index(name))
     canvas.drew(2, len(every), "estimands")
     return every[:2]
 
@@ -60,6 +60,5 @@ def is_wide(values: Floats) -> bool:
 
 def along(rows: pl.DataFrame, key: str, places: dict[float | None, float]) -> pl.DataFrame:
     """The rows from left to right, with their place on the axis in the column ``x``."""
-    return rows.with_columns(x=pl.Series([places[value] for value in rows[key]], dtype=pl.Float64)).sort(
-        "x", maintain_order=True
-    )
+    x = pl.Series([places[value] for value in rows[key]], dtype=pl.Float64)
+    return rows.with_columns(x=x).sort("x", maintain_order=True)

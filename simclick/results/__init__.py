@@ -8,10 +8,10 @@ from functools import cached_property
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.results import comparison, launch, summary
+from simclick.results import comparison, launch, sensitivity, summary
 from simclick.results.comparison_table import comparison_table
 from simclick.results.display import PrintedTable, notebook_html, printable
-from simclick.results.folder import SavedTables
+from simclick.results.saved_tables import SavedTables
 
 _MOST_ARMS_IN_ALL_PAIRS = 4
 
@@ -73,6 +73,11 @@ class Results(SavedTables):
         return dict(self.manifest["references"])
 
     @property
+    def own_arms(self) -> list[str]:
+        """The arms that are not references."""
+        return [arm for arm in self.arms if arm not in self.references.values()]
+
+    @property
     def intervals(self) -> str:
         """What the intervals over replicates cover."""
         scenario = self.manifest["scenario"]
@@ -99,12 +104,12 @@ class Results(SavedTables):
 
     def differences(self, metrics: Sequence[str] | None = None, baseline: str | None = None) -> PrintedTable:
         """Paired differences at the last cycle: from ``baseline``, or between arms and from the incumbent."""
-        own = [arm for arm in self.arms if arm not in self.references.values()]
         if baseline is not None:
             if baseline not in self.arms:
                 raise InputError(f'no arm is called "{baseline}"; choose from {", ".join(self.arms)}')
             pairs = [(arm, baseline) for arm in self.arms if arm != baseline]
         else:
+            own = self.own_arms
             earlier = own if len(own) <= _MOST_ARMS_IN_ALL_PAIRS else own[:1]
             pairs = [(arm, other) for index, arm in enumerate(own) for other in earlier[:index]]
             if (incumbent := self.references.get("incumbent")) is not None:
@@ -117,7 +122,7 @@ class Results(SavedTables):
 
     @cached_property
     def _comparison(self) -> PrintedTable:
-        data = comparison.figures(self.tables, self.sweep, self.manifest["scenario"]["vary_world"])
+        data = comparison.compare(self.tables, self.sweep, self.manifest["scenario"]["vary_world"])
         return comparison_table(data, self.sweep, self.manifest["failures"])
 
     def verdicts(self, cycle: int | None = None) -> PrintedTable:
@@ -130,7 +135,7 @@ class Results(SavedTables):
 
     def sensitivity(self) -> PrintedTable:
         """The traffic that each method needs for 80% power, its ratio to an A/B test's, and false positives."""
-        return _present(launch.sensitivity(self.tables, self.sweep), "sensitivity", "evaluate.sensitivity")
+        return _present(sensitivity.sensitivity(self.tables, self.sweep), "sensitivity", "evaluate.sensitivity")
 
     @property
     def metrics(self) -> list[str]:
@@ -141,7 +146,8 @@ class Results(SavedTables):
         return [chosen] if isinstance(chosen, str) else chosen or self.metrics
 
     def _overview(self) -> list[PrintedTable]:
-        rehearsal = (make(self.tables, self.sweep) for make in (launch.verdicts, launch.gates, launch.sensitivity))
+        makers = launch.verdicts, launch.gates, sensitivity.sensitivity
+        rehearsal = (make(self.tables, self.sweep) for make in makers)
         return [self.summary()] + [table for table in (self.differences(), *rehearsal) if table and len(table.data)]
 
     def __repr__(self) -> str:

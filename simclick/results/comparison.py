@@ -1,4 +1,4 @@
-"""Every estimator against the truth, over replicates: the figures behind ``simclick compare``."""
+"""Every estimator against the truth, over replicates: the numbers behind ``simclick compare``."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,8 +10,9 @@ import polars as pl
 from simclick.results.decomposition import Measured, decompose, decompose_draws, root_mean_square
 from simclick.results.summary import label, last_cycle, marking_oracles, mean_interval
 
-FIGURES = ("bias", "exact_bias", "sd", "rmse", "coverage", "rank_correlation", "support", "ess", "seconds")
-"""The measured columns of the comparison. Each has a ``_low`` and a ``_high`` beside it."""
+_MEASURES = ("bias", "exact_bias", "sd", "rmse", "coverage", "rank_correlation", "support", "ess", "seconds")
+ENDS = ("", "_low", "_high")
+"""The endings of a measure's columns: its value, and the two ends of its interval."""
 
 RELATIVE_CURVES = ("examination", "examination_after_click")
 AGAINST_RANK_ONE = ("relative_slope", "relative_offset")
@@ -26,7 +27,7 @@ Key = tuple[Any, ...]
 Row = dict[str, Any]
 
 
-def figures(tables: Mapping[str, pl.DataFrame], sweep: Sequence[str], vary_world: bool) -> pl.DataFrame:
+def compare(tables: Mapping[str, pl.DataFrame], sweep: Sequence[str], vary_world: bool) -> pl.DataFrame:
     """A row for each sweep point, arm, estimand, estimator and segment, at the last cycle."""
     keys = [*sweep, "arm", "estimand", "estimator", "segment"]
     errors = last_cycle(tables["errors"], sweep)
@@ -41,14 +42,12 @@ def figures(tables: Mapping[str, pl.DataFrame], sweep: Sequence[str], vary_world
         varied = label(row.get("vary_world", vary_world)).lower() not in ("false", "0")
         measured, remark = _sampled(estimates.get(key), varied)
         measured["exact_bias"], row["exact_note"] = exact.get(key, exact.get((*key[:-1], None), (Measured(), None)))
-        for name, figure in (measured | {name: means[name][key] for name in means}).items():
-            row |= {name if end == "value" else f"{name}_{end}": value for end, value in vars(figure).items()}
-        if not row["estimated"]:
-            row |= {f"seconds{end}": None for end in ("", "_low", "_high")}
+        measured |= {name: by_key[key] for name, by_key in means.items() if row["estimated"] or name != "seconds"}
+        row |= {name + end: value for name in measured for end, value in zip(ENDS, measured[name], strict=True)}
         rows.append(row | {"note": _note(row, remark)})
     schema: dict[str, Any] = {key: errors.schema[key] for key in keys}
     schema |= {"oracle": pl.Boolean, "replicates": pl.Int64, "estimated": pl.Int64}
-    schema |= {name + end: pl.Float64 for name in FIGURES for end in ("", "_low", "_high")}
+    schema |= {name + end: pl.Float64 for name in _MEASURES for end in ENDS}
     data = pl.DataFrame(rows, schema | {"note": pl.String, "exact_note": pl.String}).with_row_index("_order")
     return data.sort(pl.col("_order").min().over(*sweep, "arm", "estimand"), "_order").drop("_order")
 
@@ -95,12 +94,12 @@ def _sampled(judged: pl.DataFrame | None, vary_world: bool) -> tuple[dict[str, M
         return {}, None
     error, entry, replicate = (judged[name].to_numpy() for name in ("error", "entry", "replicate"))
     if not (vary_world and judged["item"].null_count() == 0):
-        return vars(decompose(error, entry, replicate)).copy(), None
+        return decompose(error, entry, replicate)._asdict(), None
     # A name means another item, or another place in the ranking, in each world: its errors would cancel.
     second = judged.get_column("second_error", default=pl.Series([None] * len(error), dtype=pl.Float64))
     parts = decompose_draws(error, second.to_numpy(), replicate)
     lacking = parts.bias.value is None and replicate.any()
-    return vars(parts).copy(), "bias and SD by pair need two estimates in one world" if lacking else None
+    return parts._asdict(), "bias and SD by pair need two estimates in one world" if lacking else None
 
 
 def _exact(limits: pl.DataFrame, keys: Sequence[str]) -> dict[Key, tuple[Measured, str | None]]:

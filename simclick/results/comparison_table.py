@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from simclick.results.comparison import ROUNDING, Row, with_full_names
+from simclick.results.comparison import ENDS, ROUNDING, Row, with_full_names
 from simclick.results.display import PrintedTable, aligned, printable
 from simclick.results.summary import label
 
@@ -25,7 +25,6 @@ _HEADINGS = {
     "ess": "ESS",
     "seconds": "CPU s",
 }
-
 
 Cells = dict[str, str]
 
@@ -76,11 +75,11 @@ def _fitted(rows: list[Cells], width: int) -> list[str]:
 
 
 def comparison_table(data: pl.DataFrame, sweep: Sequence[str], failures: Sequence[str]) -> PrintedTable:
-    """``data`` is what ``comparison.figures`` returns."""
+    """``data`` is what ``comparison.compare`` returns."""
     footnotes: dict[str, int] = {}
     rows = []
-    untrue = (pl.col("estimated") > 0) & pl.col("rmse").is_null()
-    for row in with_full_names(data).filter(~untrue).iter_rows(named=True):
+    no_truth = (pl.col("estimated") > 0) & pl.col("rmse").is_null()
+    for row in with_full_names(data).filter(~no_truth).iter_rows(named=True):
         cells = {key: label(row[key]) for key in [*sweep, "arm", "estimand", "estimator"]}
         cells |= {heading: _cell(row, name) for name, heading in _HEADINGS.items()}
         notes = [row["note"], _exact_note(row)]
@@ -88,7 +87,7 @@ def comparison_table(data: pl.DataFrame, sweep: Sequence[str], failures: Sequenc
         rows.append(cells | {"note": ",".join(map(str, numbers))})
     shown = pl.DataFrame(rows) if rows else pl.DataFrame(schema={"estimator": pl.String})
     remarks = _legend(data)
-    if names := data.filter(untrue)["estimand"].unique(maintain_order=True).to_list():
+    if names := data.filter(no_truth)["estimand"].unique(maintain_order=True).to_list():
         remarks.append(f"Left out where the users have no such quantity: {', '.join(names)}.")
     remarks += [f"{number}: {note}" for note, number in footnotes.items()]
     remarks += [f"Failed: {failure}" for failure in failures]
@@ -127,7 +126,7 @@ def _legend(data: pl.DataFrame) -> list[str]:
 
 
 def _cell(row: Row, name: str) -> str:
-    value, low, high = (row[name + end] for end in ("", "_low", "_high"))
+    value, low, high = (row[name + end] for end in ENDS)
     if value is None:
         return "-"
     if name == "ess":

@@ -1,6 +1,6 @@
 """Splits an estimator's error over replicates into bias and noise, entry by entry."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +8,7 @@ from simclick.core.arrays import Floats, Ints, ratio, sum_by
 from simclick.core.statistics import jackknife_margin
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(NamedTuple):
     """A figure with its 95% Monte Carlo interval; None for what the replicates cannot tell."""
 
     value: float | None = None
@@ -17,8 +16,7 @@ class Measured:
     high: float | None = None
 
 
-@dataclass(frozen=True)
-class Decomposition:
+class Decomposition(NamedTuple):
     bias: Measured
     sd: Measured
     rmse: Measured

@@ -11,11 +11,17 @@ _ESTIMATE = {
     "estimator": (_TEXT, "The estimator's name."),
     "estimand": (_TEXT, "What is estimated."),
 }
+_ENTRY = {
+    **_ESTIMATE,
+    "rank": (_WHOLE, "From 1, for an estimand by rank."),
+    "query": (_TEXT, "For an estimand by pair."),
+    "item": (_TEXT, "For an estimand by pair."),
+}
 _LABELS = {
     "segment": (_TEXT, "The segment, for an estimator run `per_segment`."),
     "oracle": (_FLAG, "Whether the estimator was handed any of the truth."),
 }
-_CONTEST = {
+_JUDGING = {
     "cycle": (_WHOLE, "The cycle at whose end the candidate was trained and judged."),
     "candidate": (_TEXT, "Its name under `evaluate.candidates`; null for the arm's own ranker."),
     "method": (_TEXT, "The judging method's name."),
@@ -98,10 +104,7 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         **_LABELS,
     },
     "estimates": {
-        **_ESTIMATE,
-        "rank": (_WHOLE, "From 1, for an estimand by rank."),
-        "query": (_TEXT, "For an estimand by pair."),
-        "item": (_TEXT, "For an estimand by pair."),
+        **_ENTRY,
         "estimate": (_REAL, "At the last cycle; null without support."),
         "low": (_REAL, "The lower end of the 95% interval."),
         "high": (_REAL, "The upper end."),
@@ -111,10 +114,7 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "second_error": (_REAL, "By pair, with `vary_world`: estimate less truth with other users in the same world."),
     },
     "limits": {
-        **_ESTIMATE,
-        "rank": (_WHOLE, "From 1, for an estimand by rank."),
-        "query": (_TEXT, "For an estimand by pair."),
-        "item": (_TEXT, "For an estimand by pair."),
+        **_ENTRY,
         "limit": (_REAL, "The estimate from expected counts: its value at infinite data. Null where there is none."),
         "truth": (_REAL, "At infinite data too, and on the estimate's scale."),
         "last_click": (_WHOLE, "For UBM's table: the last clicked rank, or 0."),
@@ -137,7 +137,7 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "ideal_rank": (_WHOLE, "Its rank by true relevance among the candidates."),
     },
     "verdicts": {
-        **_CONTEST,
+        **_JUDGING,
         "verdict": (_TEXT, "`candidate` or `live` if the interval excludes 0, else `undecided`; null without support."),
         "launched": (_FLAG, "For an arm's `gate`: whether the candidate was deployed. Null for `evaluate`."),
         "difference": (_REAL, "The candidate's value less the live ranker's; for interleaving, net wins per session."),
@@ -153,7 +153,7 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "note": (_TEXT, "Where parameters came from, or why there is no verdict or no interval."),
     },
     "sensitivity": {
-        **_CONTEST,
+        **_JUDGING,
         "baseline": (_FLAG, "Whether the method is an A/B test. The others' traffic is compared with the first one's."),
         "equal_rankers": (_FLAG, "Whether the live ranker was judged against itself, so that any win is false."),
         "better": (_TEXT, "The truly better ranker, `candidate` or `live`; null if they are equal."),
@@ -181,12 +181,7 @@ STANDARD_METRICS = (
 HELD_OUT = "test_"
 """The start of the name of a column that repeats another on held-out queries."""
 
-OPTIONAL = (
-    "limits",
-    "diagnostics",
-    "verdicts",
-    "sensitivity",
-)
+OPTIONAL = ("limits", "diagnostics", "verdicts", "sensitivity")
 """Tables that are left out when they have no rows."""
 
 

@@ -15,7 +15,7 @@ from simclick.engine import candidate_tests
 from simclick.estimators.ips import InversePropensity
 from simclick.evaluation.base import Online, Verdict
 from simclick.report.figures import charts
-from simclick.results.launch import traffic_needed
+from simclick.results.sensitivity import traffic_needed
 from tests.helpers import ABC_WITH_SATISFACTION, BEHAVIOURS, simulate
 from tests.text_layout import text_faults
 

@@ -7,15 +7,15 @@ from pytest import approx
 from simclick import InputError, api, click_probabilities, examination_probabilities
 from simclick.cli import main
 from simclick.cli.lessons import NAMES
-from simclick.lessons import LESSONS, Lab, chosen
+from simclick.lessons import LESSONS, chosen
 from simclick.lessons.behaviours import visits
 from tests.text_layout import text_faults
 
 
 @pytest.fixture(scope="module")
 def lesson():
-    lab = Lab()
-    return lambda name: chosen(name)[0](lab)
+    runs = {}
+    return lambda name: chosen(name)[0](runs)
 
 
 def test_a_lesson_is_found_by_number_or_name_however_typed():

@@ -5,7 +5,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from simclick.report import series, style
-from simclick.report.canvas import Canvas, evenly
+from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register
 from simclick.results import Results
 from simclick.results.display import printable
@@ -27,21 +27,19 @@ class Attractiveness(Chart[Results]):
     def table(self) -> pl.DataFrame:
         rows = marking_oracles(self.results.estimates.filter(estimand="attractiveness"))
         rows = rows.filter(pl.col("replicate") == pl.col("replicate").min()).drop_nulls(["estimate", "truth"])
-        cells, estimators = series.cells(rows, self.results.sweep), rows["estimator"].n_unique()
-        self._panels = sum(cell["estimator"].n_unique() for _, cell in cells)
         keys = [*self.results.sweep, "arm", "segment", "estimator"]
-        shown = evenly(cells, max(1, _MOST_PANELS // max(1, estimators)))
-        rows = pl.concat([rows.clear(), *(cell for _, cell in shown)])
+        self._panels = rows.n_unique(keys)
+        most = _MOST_PANELS // max(1, rows["estimator"].n_unique())
+        rows = series.some_facets(rows, most, self.results.sweep, "arm", "segment")
         rows = rows.with_columns(rmse=((pl.col("estimate") - pl.col("truth")) ** 2).mean().sqrt().over(keys))
         lot = pl.int_range(pl.len()).shuffle(seed=0).over(keys)
         return rows.filter(lot < _MOST_DOTS).select(*keys, "oracle", "query", "item", "estimate", "truth", "rmse")
 
     def draw(self, canvas: Canvas) -> None:
-        cells = series.cells(self.data, self.results.sweep)
-        estimators = self.data["estimator"].unique(maintain_order=True).to_list()
+        facets = series.facets(self.data, self.results.sweep, "arm", "segment")
         looks = series.estimator_looks(self.results, "attractiveness")
-        estimators = [name for name in looks if name in estimators][:_MOST_PANELS]
-        panels = [(name, title, rows.filter(estimator=name)) for title, rows in cells for name in estimators]
+        estimators = [name for name in looks if name in self.data["estimator"]][:_MOST_PANELS]
+        panels = [(name, title, rows.filter(estimator=name)) for title, rows in facets for name in estimators]
         columns = len(estimators) if 1 < len(estimators) <= 4 else 4 if len(panels) > 9 else None
         titles = [f"{printable(name)}\n{title}" for name, title, _ in panels]
         axes = canvas.panels(titles, columns, sharex=True, sharey=True, height=14)

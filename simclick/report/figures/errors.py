@@ -44,10 +44,10 @@ class ErrorByCycle(Chart[Results]):
         return table.filter(pl.col("mean").is_not_null().any().over(keys))
 
     def draw(self, canvas: Canvas) -> None:
-        cells = canvas.some(series.cells(self.data, self.results.sweep))
+        panels = canvas.facets(series.facets(self.data, self.results.sweep, "arm", "segment"), sharey=True)
         looks = series.estimator_looks(self.results, self.estimand)
-        means = pl.concat(rows for _, rows in cells)["mean"].drop_nulls().to_numpy()
-        for ax, rows in canvas.cells(cells, sharey=True):
+        means = pl.concat(rows for _, rows in panels)["mean"].drop_nulls().to_numpy()
+        for ax, rows in panels:
             series.lines(ax, rows, "cycle", "estimator", looks)
         if means.min() > 1e-6 and is_wide(means):
             ax.set(yscale="log", ylim=(means.min() / 1.5, means.max() * 1.5))
@@ -63,8 +63,8 @@ class ErrorByCycle(Chart[Results]):
 
     def findings(self) -> list[str]:
         last = last_cycle(self.data, self.results.sweep).filter(~pl.col("oracle")).drop_nulls("mean")
-        cells, sentences = series.cells(last, self.results.sweep), []
-        for title, rows in cells if len(cells) <= _MOST_FINDINGS else ():
+        logs, sentences = series.facets(last, self.results.sweep, "arm", "segment"), []
+        for title, rows in logs if len(logs) <= _MOST_FINDINGS else ():
             if len(ranked := rows.sort("mean").select("estimator", "mean").rows()) > 1:
                 (best, least), (worst, most) = ranked[0], ranked[-1]
                 sentences.append(

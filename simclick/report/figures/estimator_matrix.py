@@ -39,14 +39,14 @@ class EstimatorMatrix(Chart[Results]):
     name = "estimator-matrix"
     order = 5
 
-    def __init__(self, results: Results, figure: str = "rmse") -> None:
+    def __init__(self, results: Results, measure: str) -> None:
         super().__init__(results)
-        self.measure = figure
-        self.name += "" if figure == "rmse" else f"-{figure}"
+        self.measure = measure
+        self.name += "" if measure == "rmse" else f"-{measure}"
 
     @classmethod
     def of(cls, results: Results) -> Sequence[Self]:
-        return [cls(results, figure) for figure in _WORDS]
+        return [cls(results, measure) for measure in _WORDS]
 
     def applies(self) -> bool:
         return bool(self.results.sweep) and numeric_key(self.results) is None
@@ -56,28 +56,29 @@ class EstimatorMatrix(Chart[Results]):
         return f"{_WORDS[self.measure][0]}, at every point of the sweep."
 
     def table(self) -> pl.DataFrame:
-        figures = [self.measure, "bias_low", "bias_high", "exact_bias"] if self.measure == "bias" else [self.measure]
+        columns = [self.measure, "bias_low", "bias_high", "exact_bias"] if self.measure == "bias" else [self.measure]
         value = pl.coalesce("exact_bias", "bias") if self.measure == "bias" else pl.col(self.measure)
         table = compared(self.results).filter(value.is_not_null().any().over("estimand", "estimator"))
-        return table.select(*self.results.sweep, "arm", "estimand", "estimator", *figures, value=value)
+        return table.select(*self.results.sweep, "arm", "estimand", "estimator", *columns, value=value)
 
     def draw(self, canvas: Canvas) -> None:
         keys = [*self.results.sweep, *["arm"] * (self.data["arm"].n_unique() > 1)]
         columns = canvas.some(self.data.select(keys).unique(maintain_order=True).rows(), _MOST_COLUMNS, "columns")
         estimands = main_estimands(canvas, self.data)
         blocks = [self.data.filter(estimand=estimand) for estimand in estimands]
-        rows = [block["estimator"].unique(maintain_order=True).to_list() for block in blocks]
-        canvas.drew(sum(len(names[:_MOST_ROWS]) for names in rows), sum(map(len, rows)), "rows")
+        rows = [block["estimator"].unique(maintain_order=True).head(_MOST_ROWS) for block in blocks]
+        canvas.drew(sum(map(len, rows)), sum(block["estimator"].n_unique() for block in blocks), "rows")
 
         ax, top, ticks = canvas.panel(), 0.0, dict[float, str]()
+        font = canvas.font * min(0.9, 7.5 / len(columns))
         for estimand, block, names in zip(estimands, blocks, rows, strict=True):
             cells = {(row["estimator"], tuple(row[key] for key in keys)): row for row in block.iter_rows(named=True)}
-            grid = [[cells.get((name, column)) for column in columns] for name in names[:_MOST_ROWS]]
+            grid = [[cells.get((name, column)) for column in columns] for name in names]
             ax.text(0, top + 0.6, canvas.fit(estimand, 0.6, 1), va="center", fontweight="bold")
-            self._block(ax, grid, top + 1.1, canvas.font * min(0.9, 7.5 / len(columns)))
-            ticks |= {top + 1.6 + index: canvas.fit(name, 0.27, 1) for index, name in enumerate(names[:_MOST_ROWS])}
+            self._block(ax, grid, top + 1.1, font)
+            ticks |= {top + 1.6 + index: canvas.fit(name, 0.27, 1) for index, name in enumerate(names)}
             top += len(grid) + 1.3
-        room, font = 0.66 * canvas.width / len(columns), canvas.font * min(0.9, 7.5 / len(columns))
+        room = 0.66 * canvas.width / len(columns)
         headings = [labels.fit(", ".join(map(label, column)), room, font, 4) for column in columns]
         ax.set(xlim=(0, len(columns)), ylim=(top, 0))
         ax.set_xticks(np.arange(len(columns)) + 0.5, headings, fontsize=font)

@@ -11,7 +11,7 @@ from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register
 from simclick.report.sweeps import along, compared, is_wide, main_estimands, numeric_key, place_values
 from simclick.results import Results
-from simclick.results.comparison import ROUNDING
+from simclick.results.comparison import ENDS, ROUNDING
 
 _TRAFFIC = "traffic.sessions_per_day"
 _MOST_LINES = 12
@@ -34,9 +34,9 @@ class _AlongKey(Chart[Results]):
     def others(self) -> list[str]:
         return [key for key in self.results.sweep if key != self.key]
 
-    def figures(self, *names: str) -> pl.DataFrame:
+    def measures(self, *names: str) -> pl.DataFrame:
         table = compared(self.results).filter(pl.col("rmse").is_not_null().any().over("arm", "estimand", "estimator"))
-        columns = [name + end for name in names for end in ("", "_low", "_high")]
+        columns = [name + end for name in names for end in ENDS]
         return table.select(*self.results.sweep, "arm", "estimand", "estimator", *columns)
 
     def label_x(self) -> str:
@@ -55,37 +55,35 @@ class ErrorBySweep(_AlongKey):
         return bool(self.key) and not self.is_setting
 
     def table(self) -> pl.DataFrame:
-        return self.figures("rmse", "exact_bias")
+        return self.measures("rmse", "exact_bias")
 
     def draw(self, canvas: Canvas) -> None:
         table = pl.concat(self.data.filter(estimand=estimand) for estimand in main_estimands(canvas, self.data))
-        cells = canvas.some(series.cells(table, self.others, ["estimand", "arm"]))
+        panels = canvas.facets(series.facets(table, self.others, "estimand", "arm"), sharey=True, height=18)
         names = table["estimator"].unique(maintain_order=True).to_list()
         looks = style.looks(names[:_MOST_LINES])
-        panels, axes = canvas.cells(cells, sharey=True, height=18), canvas.axes
-        places, errors = place_values(axes, table[self.key]), table["rmse"].to_numpy()
+        places, errors = place_values(canvas.axes, table[self.key]), table["rmse"].to_numpy()
         logarithmic = is_wide(errors) or (self.key == _TRAFFIC and np.nanmin(errors) > 0)
-        for ax, cell in panels:
-            for (name,), rows in along(cell, self.key, places).group_by("estimator", maintain_order=True):
+        for ax, facet in panels:
+            for (name,), rows in along(facet, self.key, places).group_by("estimator", maintain_order=True):
                 if look := looks.get(name):
                     style.line(ax, rows["x"], rows["rmse"], look, rows["rmse_low"], rows["rmse_high"], name)
                     ax.plot(rows["x"], rows["exact_bias"], color=look.colour, linestyle=_DOTTED, linewidth=1.2)
-            if logarithmic:
-                ax.set(yscale="log", ylim=(np.nanmin(errors) / 2, np.nanmax(errors) * 2))
+        if logarithmic:
+            ax.set(yscale="log", ylim=(np.nanmin(errors) / 2, np.nanmax(errors) * 2))
+        else:
+            ax.set_ylim(bottom=0)
         detail = series.bands(self.results)
-        if not logarithmic:
-            axes[0].set_ylim(bottom=0)
         if table["exact_bias"].is_not_null().any():
             detail += " Dotted: the exact bias at infinite data" + (", unless below the axis." if logarithmic else ".")
-        if logarithmic and self.key == _TRAFFIC and axes[0].get_xscale() == "log":
+        if logarithmic and self.key == _TRAFFIC and ax.get_xscale() == "log":
             detail += " The grey line falls as 1/√sessions."
-            for ax, cell in panels:
-                _guide(ax, along(cell, self.key, places))
+            for ax, facet in panels:
+                _guide(ax, along(facet, self.key, places))
         canvas.label_axes(self.label_x(), "RMSE against the truth")
         canvas.name_lines()
         canvas.drew(len(looks), len(names), "estimators")
-        headline = f"Error against {'the amount of data' if self.key == _TRAFFIC else self.key}"
-        canvas.title(headline, detail)
+        canvas.title(f"Error against {'the amount of data' if self.key == _TRAFFIC else self.key}", detail)
 
 
 def _guide(ax: Axes, rows: pl.DataFrame) -> None:
@@ -105,19 +103,17 @@ class BiasAndVariance(_AlongKey):
         return self.is_setting
 
     def table(self) -> pl.DataFrame:
-        moves = (pl.col("rmse").max() - pl.col("rmse").min()).over(
-            "estimator", "estimand", "arm", *self.others
-        ) > ROUNDING
-        return self.figures("rmse", "bias", "sd", "exact_bias", "ess").filter(moves)
+        change = (pl.col("rmse").max() - pl.col("rmse").min()).over("estimator", "estimand", "arm", *self.others)
+        return self.measures("rmse", "bias", "sd", "exact_bias", "ess").filter(change > ROUNDING)
 
     def draw(self, canvas: Canvas) -> None:
-        shown = canvas.some(series.cells(self.data, self.others, ["estimator", "estimand", "arm"]), 3, "cases")
+        shown = canvas.some(series.facets(self.data, self.others, "estimator", "estimand", "arm"), 3, "cases")
         titles, weighted = [title for title, _ in shown], self.data["ess"].is_not_null().any()
         columns = len(shown) if len(shown) > 1 else 2
         axes = canvas.panels([*titles, *[""] * len(shown) * weighted], columns, sharex=True)
         places = place_values(axes, self.data[self.key])
-        for index, (_, cell) in enumerate(shown):
-            rows, ax = along(cell, self.key, places), axes[index]
+        for index, (_, facet) in enumerate(shown):
+            rows, ax = along(facet, self.key, places), axes[index]
             for number, (part, name) in enumerate({"bias": "bias", "sd": "standard deviation", "rmse": "RMSE"}.items()):
                 if rows[part].is_not_null().any():
                     ends = rows[f"{part}_low"], rows[f"{part}_high"]

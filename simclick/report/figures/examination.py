@@ -35,7 +35,7 @@ class Examination(Chart[Results]):
     def draw(self, canvas: Canvas) -> None:
         looks = series.estimator_looks(self.results, "examination")
         top = float(np.nanmax([1, *self.data["mean"].to_numpy()]))
-        for ax, rows in canvas.cells(canvas.some(series.cells(self.data, self.results.sweep)), sharey=True):
+        for ax, rows in canvas.facets(series.facets(self.data, self.results.sweep, "arm", "segment"), sharey=True):
             series.lines(ax, rows, "rank", "estimator", looks)
             _truths(ax, rows)
             style.whole_numbers(ax, "", 10 // canvas.columns + 1)

@@ -39,7 +39,7 @@ class Gini(Chart[Results]):
             return []
         known = self.data.drop_nulls("mean").group_by("arm", maintain_order=True)
         gini = {arm: rows["mean"] for (arm,), rows in known}
-        own = [arm for arm in gini if arm not in self.results.references.values() and len(gini[arm]) > 1]
+        own = [arm for arm in gini if arm in self.results.own_arms and len(gini[arm]) > 1]
         moves = [f"from {gini[arm][0]:.3f} to {gini[arm][-1]:.3f} under “{arm}”" for arm in own]
         oracle = gini.get(self.results.references.get("oracle"))
         ending = "" if oracle is None else f"; the oracle's ends at {oracle[-1]:.3f}"
@@ -79,32 +79,32 @@ class Lorenz(Chart[Results]):
     def applies(self) -> bool:
         return series.has_cycles(self.results) or not self.results.sweep
 
+    @property
+    def _arms(self) -> list[str]:
+        """Those that get a panel."""
+        return self.results.own_arms or self.results.arms
+
     def table(self) -> pl.DataFrame:
-        curves, references = lorenz_means(self.results), self.results.references
+        curves, sweep = lorenz_means(self.results), self.results.sweep
         cycles = evenly(curves["cycle"].unique().sort().to_list(), _MOST_CURVES)
-        own = [arm for arm in self.results.arms if arm not in references.values()] or self.results.arms
-        oracle = (pl.col("arm") == references.get("oracle", pl.lit(None))) & (
-            pl.col("cycle") == pl.col("cycle").max().over(*self.results.sweep, "arm")
-        )
-        self._own = own
-        self._every = series.points(self.results, curves)
-        shown = evenly(self._every, max(1, MOST_PANELS // len(own))) if len(curves) else []
-        curves = curves.filter((pl.col("arm").is_in(own) & pl.col("cycle").is_in(cycles)) | oracle)
-        return pl.concat([curves.clear(), *(point.of(curves) for point in shown)])
+        arm, cycle = pl.col("arm"), pl.col("cycle")
+        oracle = arm.eq_missing(self.results.references.get("oracle")) & (cycle == cycle.max().over(*sweep, "arm"))
+        curves = curves.filter((arm.is_in(self._arms) & cycle.is_in(cycles)) | oracle)
+        return series.some_facets(curves, MOST_PANELS // len(self._arms), sweep)
 
     def draw(self, canvas: Canvas) -> None:
-        data, results = self.data, self.results
-        own = data.filter(pl.col("arm").is_in(self._own))
-        cells = evenly(series.cells(own, results.sweep), MOST_PANELS)
+        sweep, has_panel = self.results.sweep, pl.col("arm").is_in(self._arms)
+        own = self.data.filter(has_panel)
+        facets = evenly(series.facets(own, sweep, "arm"), MOST_PANELS)
         cycles = own["cycle"].unique().sort().to_list()
-        for ax, rows in canvas.cells(cells, sharey=True):
+        for ax, rows in canvas.facets(facets, sharey=True):
             for (cycle,), curve in rows.group_by("cycle", maintain_order=True):
                 colour = to_hex(colormaps["viridis"](0.85 * (1 - (cycles.index(cycle) + 0.5) / len(cycles))))
                 name = f"cycle {cycle}" if cycle in (cycles[0], cycles[-1]) else None
                 style.line(ax, curve["item_share"], curve["share"], style.Look(colour), label=name)
             ends = dict.fromkeys([rows["gini"][0], rows["gini"][-1]])
             text = "Gini " + " → ".join(f"{gini:.2f}" for gini in ends)
-            oracle = series.points(results, rows)[0].of(data).filter(~pl.col("arm").is_in(self._own))
+            oracle = self.data.filter(~has_panel, *(pl.col(key).eq_missing(rows[key][0]) for key in sweep))
             if len(oracle):
                 style.line(ax, oracle["item_share"], oracle["share"], style.ORACLE, label="oracle")
                 text += f"\noracle {oracle['gini'][0]:.2f}"
@@ -112,7 +112,8 @@ class Lorenz(Chart[Results]):
             lorenz_axes(ax)
         canvas.label_axes("Share of items, least exposed first", "Share of exposure")
         canvas.legend()
-        canvas.drew(len(cells), len(self._own) * len(self._every), "panels", "lorenz.csv")
+        every = self.results.cycles.filter(has_panel).n_unique([*sweep, "arm"])
+        canvas.drew(len(facets), every, "panels", "lorenz.csv")
         canvas.title(
             "Lorenz curves of exposure, cycle by cycle",
             "Later cycles are darker. The deeper the sag, the more goes to a few.",

@@ -12,6 +12,7 @@ from simclick.report.canvas import Canvas, evenly
 from simclick.report.figures import Chart, register
 from simclick.results import Results, launch
 from simclick.results.display import PrintedTable
+from simclick.results.sensitivity import POWER, power, roughly
 from simclick.results.summary import marking_oracles, metric_title
 
 _TARGETS = {
@@ -29,7 +30,7 @@ _VERDICTS = {
 
 def _candidates(results: Results, table: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
     """A title and the rows for each sweep point, arm and candidate."""
-    return series.cells(marking_oracles(table, "method"), results.sweep, ["candidate", "arm"])
+    return series.facets(marking_oracles(table, "method"), results.sweep, "candidate", "arm")
 
 
 def _dots(ax: Axes, x: Any, y: Any, look: style.Look, name: str, hollow: bool = False) -> None:
@@ -64,10 +65,10 @@ class Verdicts(Chart[Results]):
         return sentences
 
     def draw(self, canvas: Canvas) -> None:
-        cells = canvas.some(_candidates(self.results, self.data), 4, "candidates")
+        facets = canvas.some(_candidates(self.results, self.data), 4, "candidates")
         methods = dict(marking_oracles(self.data, "method").select("method", "target").rows())
         targets = _TARGETS | {"ndcg": metric_title(self.results.cycles, "ndcg")}
-        for ax, rows in canvas.cells(cells, 2, sharex=True, sharey=True, height=3.6 * len(methods) + 4):
+        for ax, rows in canvas.facets(facets, 2, sharex=True, sharey=True, height=3.6 * len(methods) + 4):
             ax.axvline(0, color=style.MUTED, linewidth=0.8)
             for row in rows.iter_rows(named=True):
                 self._draw_row(ax, row, list(methods).index(row["method"]))
@@ -128,7 +129,7 @@ class Gates(Chart[Results]):
         ]
 
     def draw(self, canvas: Canvas) -> None:
-        for ax, rows in canvas.cells(canvas.some(_candidates(self.results, self.data)), sharey=True):
+        for ax, rows in canvas.facets(_candidates(self.results, self.data), sharey=True):
             ax.axhline(0, color=style.MUTED, linewidth=0.8)
             for launched, name, look in ((True, "launched", style.look(1)), (False, "held back", style.look(0))):
                 some = rows.filter(launched=launched).drop_nulls("true_ndcg_difference")
@@ -155,37 +156,37 @@ class Power(Chart[Results]):
         return "sensitivity" in self.results.tables
 
     def table(self) -> pl.DataFrame:
-        return launch.power(self.results.tables["sensitivity"]).drop_nulls("better")
+        return power(self.results.tables["sensitivity"]).drop_nulls("better")
 
     def tables(self) -> list[PrintedTable]:
         return [self.results.sensitivity()]
 
     def findings(self) -> list[str]:
         needs = self.results.sensitivity().data
-        if needs["method"].is_duplicated().any():  # Several contests have no one answer.
+        if needs["method"].is_duplicated().any():  # Several pairs of rankers have no one answer.
             return []
         return [
-            f"{row['method']} needs about {float(f'{sessions:.2g}'):,.0f} sessions for {launch.POWER:.0%} power"
+            f"{row['method']} needs {roughly(sessions)} sessions for {POWER:.0%} power"
             + (f", {row['ratio']:.2g} times an A/B test's." if row["ratio"] and not row["baseline"] else ".")
             for row in marking_oracles(needs, "method").to_dicts()
             if (sessions := row["sessions"])
         ]
 
     def draw(self, canvas: Canvas) -> None:
-        cells = canvas.some(_candidates(self.results, self.data), 4, "candidates")
+        facets = canvas.some(_candidates(self.results, self.data), 4, "candidates")
         looks = style.looks(marking_oracles(self.data, "method")["method"])
-        for ax, rows in canvas.cells(cells, sharex=True, sharey=True):
-            ax.axhline(launch.POWER, color=style.MUTED, linewidth=0.8)
+        for ax, rows in canvas.facets(facets, sharex=True, sharey=True):
+            ax.axhline(POWER, color=style.MUTED, linewidth=0.8)
             for (name,), curve in rows.group_by("method", maintain_order=True):
                 style.line(ax, curve["sessions"], curve["right"], looks[name], curve["low"], curve["high"], name)
             ax.set(xscale="log", ylim=(-0.02, 1.02))
             style.percent(ax)
         canvas.label_axes("Sessions", "Trials that name the better ranker")
         canvas.legend()
-        wrong = self.data.filter(pl.col("wrong") >= launch.POWER)["method"].unique(maintain_order=True).to_list()
+        wrong = self.data.filter(pl.col("wrong") >= POWER)["method"].unique(maintain_order=True).to_list()
         misled = f" Settling on the worse ranker: {canvas.fit(', '.join(wrong), 0.6, 1)}." if wrong else ""
         canvas.title(
             "How much traffic each way of judging needs",
-            f"Bands are 95% Monte Carlo intervals, and the rule marks {launch.POWER:.0%} power. A line ends once "
+            f"Bands are 95% Monte Carlo intervals, and the rule marks {POWER:.0%} power. A line ends once "
             f"every trial agrees.{misled}",
         )

@@ -62,7 +62,7 @@ class MetricBySweep(_OfMetric):
     def applies(self) -> bool:
         # With no retraining, the sweep is about the estimators, and every arm's quality is the incumbent's.
         retrained = series.has_cycles(self.results) or bool(self.results.metrics)
-        return len(series.points(self.results)) > 1 and retrained
+        return len(series.facets(self.results.cycles, self.results.sweep)) > 1 and retrained
 
     def table(self) -> pl.DataFrame:
         return last_cycle(series.metric_means(self.results, [self.metric]), self.results.sweep)
@@ -70,9 +70,9 @@ class MetricBySweep(_OfMetric):
     def draw(self, canvas: Canvas) -> None:
         table, looks = series.with_arm_looks(self.results, self.data)
         key = max(self.results.sweep, key=lambda key: (table[key].n_unique(), table[key].dtype.is_numeric()))
-        cells = canvas.some(series.cells(table, [other for other in self.results.sweep if other != key], ()))
+        facets = series.facets(table, [other for other in self.results.sweep if other != key])
         if numeric := table[key].dtype.is_numeric() and not table[key].has_nulls():
-            panels = canvas.cells(cells, sharey=True)
+            panels = canvas.facets(facets, sharey=True)
             places = place_values(canvas.axes, table[key])
             for ax, rows in panels:
                 series.lines(ax, along(rows, key, places), "x", "arm", looks)
@@ -80,7 +80,7 @@ class MetricBySweep(_OfMetric):
             canvas.name_lines()
         else:
             names = canvas.some(table[key].unique(maintain_order=True).to_list(), _MOST_CATEGORIES, "values")
-            for ax, rows in canvas.cells(cells, 2, sharex=True, sharey=True, height=2.8 * len(names) + 4):
+            for ax, rows in canvas.facets(facets, 2, sharex=True, sharey=True, height=2.8 * len(names) + 4):
                 _dots(ax, rows, key, names, looks)
                 ax.locator_params(axis="x", nbins=6 // canvas.columns)
                 style.rows(ax, [canvas.fit(label(name), 0.2) for name in names])

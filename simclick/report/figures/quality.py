@@ -61,8 +61,9 @@ class Quality(Chart[Results]):
     def _side_by_side(self, canvas: Canvas) -> None:
         """One cycle has no course to draw, so each arm is a row."""
         table, looks = series.with_arm_looks(self.results, self.data)
-        cells, arms = series.metric_cells(canvas, self.results, table), canvas.some(list(looks), _MOST_ROWS, "arms")
-        for ax, rows in canvas.cells(cells, 2, sharex=True, sharey=True, height=2.8 * len(arms) + 4):
+        facets = series.metric_facets(canvas, self.results, table)
+        arms = canvas.some(list(looks), _MOST_ROWS, "arms")
+        for ax, rows in canvas.facets(facets, 2, sharex=True, sharey=True, height=2.8 * len(arms) + 4):
             rows = rows.filter(pl.col("arm").is_in(arms)).drop_nulls("mean")
             for arm, mean, low, high in rows.select("arm", "mean", "low", "high").iter_rows():
                 place, look = arms.index(arm), looks[arm]
@@ -102,7 +103,7 @@ class Quality(Chart[Results]):
     def findings(self) -> list[str]:
         closed, names, sentences = self.gap_closed(), series.arm_names(self.results), []
         for arm, (mean, margin) in sorted(self._last().items(), key=lambda entry: -entry[1][0]):
-            if arm not in self.results.references.values():
+            if arm in self.results.own_arms:
                 measure = metric_title(self.results.cycles, self._leading)
                 sentence = f"“{names[arm]}” ends at a true {measure} of {with_margin(mean, margin)}"
                 if arm in closed and closed[arm] >= 0:
