@@ -125,7 +125,7 @@ def test_a_broken_ranker_is_told_its_breach(breach):
 
 def rotate(self, lists, layout, draws):
     """Has the placement probabilities of a shuffle, but few of its pages."""
-    reach, slot = self.reach(lists, layout)[:, None], np.arange(layout.depth)
+    reach, slot = self.choices(lists.length, layout)[:, None], np.arange(layout.depth)
     return np.where(slot < reach, (slot + draws.below(reach[:, 0], "turn")[:, None]) % reach, slot)
 
 

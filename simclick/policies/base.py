@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Discriminator, Field, Tag
 
-from simclick.core.arrays import Floats, Ints, sum_by
+from simclick.core.arrays import Floats, Ints
 from simclick.core.randomness import Draws
 from simclick.core.settings import IdleKeys, Probability, Surroundings
 from simclick.errors import UnsupportedError
@@ -128,10 +128,8 @@ class Policy(Plugin):
         length = int(lists.length[0])
 
         def agrees(positions: Ints, chance: Floats) -> bool:
-            placed = np.zeros((length, layout.depth))
-            for slot in range(min(length, layout.depth)):
-                placed[:, slot] = sum_by(positions[:, slot], chance, length)
-            return np.allclose(placed, self.checked_placement(lists.take(np.array([0])), layout), rtol=0, atol=1e-9)
+            stated = self.checked_placement(lists.take(np.array([0])), layout)
+            return np.allclose(placed(positions, chance, length), stated, rtol=0, atol=1e-9)
 
         with blame(self):
             outcomes, among = self.outcomes(length, layout), self.shuffled(length, layout)
@@ -187,11 +185,11 @@ def in_order(lists: Lists, layout: Layout) -> Ints:
     return np.tile(np.arange(layout.depth), (len(lists), 1))
 
 
-def exchanged(upper: Ints | int, lower: Ints, layout: Layout) -> Ints:
-    """[orders, depth] The ranker's order with two of its positions exchanged, for each of [orders] ``lower``."""
-    positions, rows = np.tile(np.arange(layout.depth), (len(lower), 1)), np.arange(len(lower))
-    positions[rows, lower], positions[rows, upper] = upper, lower
-    return positions
+def placed(positions: Ints, chance: Floats, length: int) -> Floats:
+    """[length, depth] The placement of one list that is served in [orders, depth] orders, each with its chance."""
+    table, slots = np.zeros((length, positions.shape[1])), np.arange(min(length, positions.shape[1]))
+    np.add.at(table, (positions[:, slots], slots), chance[:, None])
+    return np.minimum(table, 1)
 
 
 def rotations(among: int, layout: Layout) -> Ints:

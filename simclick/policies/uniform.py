@@ -1,5 +1,6 @@
 """Policies that randomise without regard to scores."""
 
+from abc import abstractmethod
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ from simclick.core.arrays import Floats, Ints
 from simclick.core.randomness import Draws
 from simclick.core.settings import Count, IdleKeys, Surroundings
 from simclick.plugins import register
-from simclick.policies.base import Layout, Policy, exchanged, unmoved
+from simclick.policies.base import Layout, Policy, Share, placed, unmoved
 from simclick.ranking import Lists
 
 
@@ -23,33 +24,101 @@ class TopPolicy(Policy):
         if self.depth and self.depth > around.ranks:
             yield "depth", f"a page has at most {around.ranks} results"
 
-    def reach(self, lists: Lists, layout: Layout) -> Ints:
-        """[lists] How many ranks take part."""
-        return np.minimum(lists.length, self.deepest(layout))
+    def choices(self, length: Ints, layout: Layout) -> Ints:
+        """[lists] How many ranks take part, in lists of these lengths."""
+        return np.minimum(length, min(self.depth or layout.page_size, layout.page_size))
 
-    def deepest(self, layout: Layout) -> int:
-        return min(self.depth or layout.page_size, layout.page_size)
+
+class Exchange(Policy):
+    """A policy that exchanges two positions of the list, drawn uniformly from a few choices."""
+
+    purpose: ClassVar[str]
+    """What its random number is drawn for."""
+
+    @abstractmethod
+    def choices(self, length: Ints, layout: Layout) -> Ints:
+        """[lists] How many there are for lists of these lengths."""
+
+    @abstractmethod
+    def exchanged(self, choice: Ints, layout: Layout) -> tuple[Ints | int, Ints]:
+        """The upper and the lower position of each choice, all from 0."""
+
+    def draw(self, lists: Lists, layout: Layout, draws: Draws) -> Ints:
+        return self._positions(draws.below(self.choices(lists.length, layout), self.purpose), layout)
+
+    def outcomes(self, length: int, layout: Layout) -> tuple[Ints, Floats]:
+        choices = int(self.choices(np.array(length), layout))
+        return self._positions(np.arange(choices), layout), np.ones(choices) / choices
+
+    def placement(self, lists: Lists, layout: Layout) -> Floats:
+        lengths, which = np.unique(lists.length, return_inverse=True)
+        tables = [placed(*Exchange.outcomes(self, length, layout), length) for length in lengths.tolist()]
+        first = (np.cumsum(lengths) - lengths)[which]
+        return np.concatenate([np.zeros((0, layout.depth)), *tables])[first[lists.row] + lists.position]
+
+    def _positions(self, choice: Ints, layout: Layout) -> Ints:
+        upper, lower = (np.reshape(position, (-1, 1)) for position in self.exchanged(choice, layout))
+        slot = np.arange(layout.depth)
+        return np.where(slot == upper, lower, np.where(slot == lower, upper, slot))
 
 
 @register
-class Swap(TopPolicy):
+class Swap(TopPolicy, Exchange):
     """Exchanges rank 1 with a uniformly drawn rank. Drawing rank 1 itself leaves the page as it is."""
 
     type: Literal["swap"] = "swap"
     intervention: ClassVar[str] = "swap"
+    purpose: ClassVar[str] = "swap"
 
-    def draw(self, lists: Lists, layout: Layout, draws: Draws) -> Ints:
-        return exchanged(0, draws.below(self.reach(lists, layout), "swap"), layout)
+    def exchanged(self, choice: Ints, layout: Layout) -> tuple[int, Ints]:
+        return 0, choice
 
-    def placement(self, lists: Lists, layout: Layout) -> Floats:
-        reach = self.reach(lists, layout)[lists.row][:, None]
-        position, slot = lists.position[:, None], np.arange(layout.depth)
-        chance = np.where((position == 0) | (slot == 0), 1 / reach, (position == slot) * (1 - 1 / reach))
-        return np.where((position < reach) & (slot < reach), chance, unmoved(lists, layout))
 
-    def outcomes(self, length: int, layout: Layout) -> tuple[Ints, Floats]:
-        partner = np.arange(min(length, self.deepest(layout)))
-        return exchanged(0, partner, layout), np.full(len(partner), 1 / len(partner))
+@register
+class AdjacentSwap(TopPolicy, Exchange):
+    """Exchanges a uniformly drawn rank with the one above it. `depth: 2` swaps only ranks 1 and 2.
+
+    Drawing rank 1 leaves the page as it is, so there are untouched pages to compare with at any share.
+    """
+
+    type: Literal["adjacent_swap"] = "adjacent_swap"
+    intervention: ClassVar[str] = "adjacent_swap"
+    purpose: ClassVar[str] = "adjacent swap"
+
+    def exchanged(self, choice: Ints, layout: Layout) -> tuple[Ints, Ints]:
+        return np.maximum(choice - 1, 0), choice
+
+
+@register
+class LastSlot(Exchange):
+    """Exchanges the page's last item with a uniform draw from it and all candidates below it.
+
+    It is the randomisation of Oosterhuis and de Rijke (2020) for pages that show only the top k.
+    """
+
+    type: Literal["last_slot"] = "last_slot"
+    purpose: ClassVar[str] = "last slot"
+    first_page_only: ClassVar[bool] = False
+    share: Share = 1.0
+    """The share of sessions that are randomised, all by default: one number, or one for each segment."""
+    rank: Count | None = None
+    """The rank to fill instead, such as the last above a fold."""
+
+    def idle_keys(self, around: Surroundings) -> IdleKeys:
+        yield from super().idle_keys(around)
+        if around.candidates <= min(self.rank or around.ranks, around.ranks):
+            yield from ((key, "no query has a candidate below that rank") for key in ("share", "rank"))
+        elif self.rank and self.rank > around.ranks:
+            yield "rank", f"a page has at most {around.ranks} results"
+
+    def _slot(self, layout: Layout) -> int:
+        return min(self.rank or layout.page_size, layout.page_size) - 1
+
+    def choices(self, length: Ints, layout: Layout) -> Ints:
+        return np.maximum(length - self._slot(layout), 1)
+
+    def exchanged(self, choice: Ints, layout: Layout) -> tuple[int, Ints]:
+        return self._slot(layout), self._slot(layout) + choice
 
 
 @register
@@ -60,13 +129,13 @@ class Shuffle(TopPolicy):
     intervention: ClassVar[str] = "shuffle"
 
     def draw(self, lists: Lists, layout: Layout, draws: Draws) -> Ints:
-        return _sample(self.reach(lists, layout), layout, draws)
+        return _sample(self.choices(lists.length, layout), layout, draws)
 
     def placement(self, lists: Lists, layout: Layout) -> Floats:
-        return _uniform_placement(self.reach(lists, layout), lists, layout)
+        return _uniform_placement(self.choices(lists.length, layout), lists, layout)
 
     def shuffled(self, length: int, layout: Layout) -> int:
-        return min(length, self.deepest(layout))
+        return int(self.choices(np.array(length), layout))
 
 
 @register

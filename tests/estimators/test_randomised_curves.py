@@ -11,8 +11,8 @@ from simclick.core.randomness import RandomKey
 from simclick.estimators.click_rates import RankClickRate
 from simclick.estimators.examination.randomised import AdjacentSwapRatio, ShuffleRatio, SwapRatio
 from simclick.log import Counts
-from simclick.policies.adjacent_swap import AdjacentSwap
 from simclick.policies.base import Layout
+from simclick.policies.uniform import AdjacentSwap
 from simclick.ranking import Lists
 from tests.estimators.pages import catalog_of, expected_log, redrawn
 from tests.helpers import ABC, BEHAVIOURS, THETA, simulate

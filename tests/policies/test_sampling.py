@@ -11,8 +11,8 @@ from scipy import stats
 
 from simclick.core.randomness import RandomKey
 from simclick.policies.base import Layout
-from simclick.policies.last_slot import LastSlot
 from simclick.policies.sampling import PlackettLuce, Thompson
+from simclick.policies.uniform import LastSlot
 from simclick.ranking import Lists
 
 
