@@ -17,7 +17,7 @@ from simclick.plugins import blame
 from simclick.results.schema import conform
 from simclick.scoring.errors import score
 from simclick.scoring.metrics.base import measure
-from simclick.scoring.metrics.effects import catalogue
+from simclick.scoring.metrics.effects import counted_items
 from simclick.scoring.metrics.selection import for_run
 from simclick.scoring.truth import Ranking
 from simclick.world.audience import microseconds
@@ -77,7 +77,7 @@ class Recorder:
             mean = float(values[0] + np.average(values - values[0], weights=shares))
             row[name] = None if np.isnan(mean) else mean
         self.rows["cycles"].append(row)
-        counted = catalogue(truth.world)
+        counted = counted_items(truth.world)
         amounts = {"impressions": exposure.impressions, "exposure": exposure.examinations, "clicks": exposure.clicks}
         for quantity, by_item in amounts.items():
             if curve := lorenz(by_item[counted]):

@@ -11,6 +11,8 @@ from simclick.scoring.metrics.quality import NDCG
 from simclick.scoring.truth import Truth
 from simclick.world.law import ClickLaw
 
+_NDCG = NDCG()
+
 
 def success(law: ClickLaw) -> Floats:
     """[pages] The chance of a satisfied click: of a first one, were every satisfied user to stop there."""
@@ -29,6 +31,6 @@ def true_values(truth: Truth, scorer: Scorer) -> dict[str, float | None]:
         "relevance_dcg": dcg(truth.relevance(page)),
     }
     means = {name: truth.mean(np.where(shown[:, 0], value, np.nan)) for name, value in values.items()}
-    ndcg = NDCG().of(truth, ranking)
+    ndcg = _NDCG.of(truth, _NDCG.gains(ranking))
     means |= {"ndcg": truth.mean(ndcg), "test_ndcg": truth.mean(ndcg, held_out=True)}
     return {name: None if np.isnan(mean) else mean for name, mean in means.items()}

@@ -1,16 +1,17 @@
 """The requests on which a ranker is scored, free of sampling noise, and the rankings that it gives them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats, Ints, frozen, ratio
-from simclick.ranking import Context, Lists, Scorer, Scores, rank
-from simclick.scoring.estimands import TrueScorer
+from simclick.ranking import Lists, Scorer, Scores, rank
+from simclick.scoring.oracle import RelevanceScorer, TrueScorer
 from simclick.world.audience import Audience
 from simclick.world.law import ClickLaw
 from simclick.world.surface import Surface
@@ -18,6 +19,8 @@ from simclick.world.truth import World
 
 _MOST_SCORES = 1_000_000
 """With returning users, each segment has as many as can have all their pairs scored within this number."""
+
+Result = TypeVar("Result")
 
 
 def graded_gain(world: World) -> Floats | None:
@@ -54,18 +57,22 @@ class Truth:
 
     def __init__(self, world: World, surfaces: Sequence[Surface], audience: Audience) -> None:
         self.world, self.surfaces = world, surfaces
-        self._segments: list[tuple[int, slice]] = []
-        columns, start = [], 0
-        for segment in range(len(surfaces)):
-            queries, users, share = _requesters(world, audience, segment)
-            if size := len(queries) * len(users):
-                each = [segment, len(users), share / len(users)]
-                columns.append([np.tile(queries, len(users)), users.repeat(len(queries))])
-                columns[-1] += [np.full(size, value) for value in each]
-                self._segments.append((segment, slice(start, start := start + size)))
-        self.query, self.user, self.segment, self.users_in_segment, self._share = (
-            frozen(np.concatenate(column)) for column in zip(*columns, strict=True)
+        segment, user, share = _requesters(world, audience)
+        asks = np.ones((len(user), len(world.traffic)), bool)
+        if audience.segment_of_query is not None:
+            asks = audience.segment_of_query == segment[:, None]
+        self._requester, self.query = map(frozen, np.nonzero(asks))
+        self.segment, self.user, self._share = (frozen(each[self._requester]) for each in (segment, user, share))
+        self.users_in_segment = np.bincount(segment)[self.segment]
+        self._segments = {
+            int(each): slice(*np.searchsorted(self.segment, [each, each + 1])) for each in np.unique(self.segment)
+        }
+        """The requests of each segment that has any."""
+        pairs = np.arange(world.catalog.pairs)[None]
+        self._relevance = np.concatenate(
+            [surfaces[each].relevance(world, pairs, user[segment == each, None]) for each in np.unique(segment)]
         )
+        """[requesters, pairs]"""
         self.weight = frozen(self._share * world.traffic[self.query])
         page_size = np.array([surface.page.size for surface in surfaces])
         self.slots = int(page_size.max())
@@ -87,30 +94,21 @@ class Truth:
 
         Args:
             pairs: [requests] or [requests, ranks]. An empty slot has relevance 0.
-            request: The request of each row of `pairs`, in ascending order, if there is not one row for each.
+            request: The request of each row of `pairs`, if there is not one row for each.
         """
-        request = np.arange(len(self)) if request is None else request
-        if len(pairs) != len(request):
-            raise ValueError(f"the pairs have shape {pairs.shape}, but there are {len(request)} requests")
-        values = np.empty(pairs.shape)
-        for segment, own in self._segments:
-            rows = slice(*np.searchsorted(request, [own.start, own.stop]))
-            values[rows] = self.surfaces[segment].relevance(self.world, pairs[rows].T, self.user[request[rows]]).T
-        values[pairs < 0] = 0
-        return values
+        row = self._requester if request is None else self._requester[request]
+        if len(pairs) != len(row):
+            raise ValueError(f"the pairs have shape {pairs.shape}, but there are {len(row)} requests")
+        return np.asarray(self._relevance.take(row * self.world.catalog.pairs + pairs.T).T * (pairs >= 0))
 
     def gain(self, pairs: Ints, request: Ints | None = None) -> Floats:
         """As `relevance`, but the gain in DCG: by default 2^grade - 1 where `graded`, and else true relevance."""
         gain = graded_gain(self.world)
         return self.relevance(pairs, request) if gain is None else gain[pairs] * (pairs >= 0)
 
-    def gain_along(self, lists: Lists) -> Floats:
-        """[entries] The gain of every entry of a list for each request."""
-        return self.gain(lists.pair[lists.entries], lists.row)
-
     @cached_property
     def mean_gain(self) -> float:
-        return float(ratio(self.gain_along(self.ideal).sum(), self.ideal.length.sum()))
+        return float(ratio(self.ideal.gains.sum(), self.ideal.lists.length.sum()))
 
     def mean(self, values: ArrayLike, held_out: bool = False) -> float:
         """The mean of [requests] values, weighted by traffic, or else equally over the held-out queries.
@@ -135,19 +133,27 @@ class Truth:
         return self.rank(Scores(self.world.catalog.incumbent))
 
     @cached_property
-    def ideal(self) -> Lists:
+    def ideal(self) -> "Ranking":
         """By gain, over every item that has been launched, whether or not the candidate generator finds it."""
-        return self._lists(_Gain(self), replace(self.world.catalog, available=self.world.exists))
+        gain = graded_gain(self.world)
+        scorer = RelevanceScorer(self.world, self.surfaces) if gain is None else Scores(gain)
+        lists = self._lists(scorer, replace(self.world.catalog, available=self.world.exists))
+        return Ranking(self, lists, lists)
 
     def rank(self, scorer: Scorer) -> "Ranking":
-        return Ranking(self, self._lists(scorer, self.world.catalog))
+        shown = self._lists(scorer, self.world.catalog)
+        if (np.diff(self.prominence) <= 0).all():
+            return Ranking(self, shown, shown)
+        prominence = self.prominence[self.segment[shown.row], np.minimum(shown.position, self.slots)]
+        order, start = shown.entries[np.lexsort((-prominence, shown.row))], np.cumsum(shown.length) - shown.length
+        return Ranking(self, shown, Lists(shown.pair[order], shown.score[order], None, start, shown.length))
 
     def _lists(self, scorer: Scorer, catalog: Catalog) -> Lists:
         parts = [
             rank(scorer, catalog, self.query[here], self.user[here], segment)
             if scorer.personal
             else rank(scorer, catalog, segment=segment).take(self.query[here])
-            for segment, here in self._segments
+            for segment, here in self._segments.items()
         ]
         offsets = np.cumsum([0, *(len(part.pair) for part in parts[:-1])])
         columns = [(p.pair, p.score, p.start + offset, p.length) for p, offset in zip(parts, offsets, strict=True)]
@@ -156,7 +162,7 @@ class Truth:
 
     def laws(self, page: Ints) -> list[ClickLaw]:
         """The click law of each segment's part of [requests, slots] pages."""
-        surfaces = [(self.surfaces[segment], here) for segment, here in self._segments]
+        surfaces = [(self.surfaces[segment], here) for segment, here in self._segments.items()]
         return [each.law(self.world, page[here, : each.page.size], self.user[here]) for each, here in surfaces]
 
 
@@ -176,6 +182,9 @@ class Ranking:
 
     truth: Truth
     shown: Lists
+    lists: Lists
+    """As `shown`, but with the slots of the first page from the most prominent down, as the oracle fills them."""
+    _remembered: dict[object, Any] = field(default_factory=dict)
 
     def top(self, cutoff: int) -> Ints:
         """[requests, cutoff] The first pairs of each ranking, whatever the page size.
@@ -184,17 +193,17 @@ class Ranking:
         """
         return self.lists.top(cutoff)
 
-    @cached_property
-    def lists(self) -> Lists:
-        """As `shown`, but with the slots of the first page from the most prominent down, as the oracle fills them."""
-        truth, shown = self.truth, self.shown
-        if (truth.prominence[:, :-1] >= truth.prominence[:, 1:]).all():
-            return shown
-        prominence = truth.prominence[
-            truth.segment[shown.row], np.minimum(shown.position, truth.prominence.shape[1] - 1)
-        ]
-        order = shown.entries[np.lexsort((-prominence, shown.row))]
-        return Lists(shown.pair[order], shown.score[order], None, np.cumsum(shown.length) - shown.length, shown.length)
+    def remembered(self, compute: Callable[["Ranking"], Result]) -> Result:
+        """``compute(self)``, worked out once. The oracle's ranking lasts from cycle to cycle, until an event."""
+        if compute not in self._remembered:
+            self._remembered[compute] = compute(self)
+        result: Result = self._remembered[compute]
+        return result
+
+    @property
+    def gains(self) -> Floats:
+        """[entries] The gain of every entry of `lists`."""
+        return self.truth.gain(self.lists.pair[self.lists.entries], self.lists.row)
 
     @cached_property
     def page(self) -> Ints:
@@ -221,25 +230,17 @@ def _padded(parts: list[Floats], slots: int) -> Floats:
     return frozen(np.concatenate([np.pad(part, ((0, 0), (0, slots - part.shape[1]))) for part in parts]))
 
 
-class _Gain(Scorer):
-    def __init__(self, truth: Truth) -> None:
-        self._truth, self.personal = truth, truth.world.tastes is not None
-
-    def score(self, pairs: Ints, context: Context) -> Floats:
-        truth = self._truth
-        if truth.graded:
-            return truth.gain(pairs)
-        return truth.surfaces[context.segment].relevance(truth.world, pairs, context.user)
-
-
-def _requesters(world: World, audience: Audience, segment: int) -> tuple[Ints, Ints, float]:
-    """A segment's queries and users, and its share of those queries' traffic."""
-    queries, users = np.arange(len(world.traffic)), np.arange(audience.users)
-    share = float(audience.shares[segment])
-    if audience.segment_of_query is not None:
-        queries, share = queries[audience.segment_of_query == segment], 1.0
-    elif audience.users:
-        users = users[audience.segment_of_user == segment]
-        share = len(users) / audience.users
-    most = max(2, _MOST_SCORES // world.catalog.pairs)
-    return queries, users[:most] if audience.users else np.array([-1]), share
+def _requesters(world: World, audience: Audience) -> tuple[Ints, Ints, Floats]:
+    """[requesters] Each segment and user that is scored, with its share of the traffic on the queries that it asks."""
+    found: list[tuple[int, int, float]] = []
+    for segment, share in enumerate(audience.shares):
+        users = np.arange(audience.users) if audience.users else np.array([-1])
+        if audience.segment_of_query is not None:
+            share = 1.0
+        elif audience.users:
+            users = users[audience.segment_of_user == segment]
+            share = len(users) / audience.users
+        users = users[: max(2, _MOST_SCORES // world.catalog.pairs)]
+        found += [(segment, user, share / len(users)) for user in users.tolist()]
+    segments, users, shares = map(np.array, zip(*found, strict=True))
+    return segments, users, shares

@@ -80,3 +80,15 @@ def test_exact_probabilities_take_a_behaviour_as_a_scenario_gives_it(behaviour):
 def test_exact_probabilities_refuse_bad_input(arguments, cause):
     with pytest.raises(simclick.InputError, match=cause):
         simclick.click_probabilities(*arguments)
+
+
+def test_users_who_differ_only_in_readiness_each_get_their_own_best_page():
+    # With odds times f, A satisfies 0.2 f / (0.8 + 0.2 f) and B 0.2 f / (0.2 + 0.8 f), so A is better if f > 1.
+    items = {"A": {"attractiveness": 0.2, "satisfaction": 1}, "B": {"attractiveness": 0.8, "satisfaction": 0.25}}
+    keys = {"world": {"type": "explicit", "queries": {"q": items}}, "users": {"count": 50, "taste": 0, "spread": 1}}
+    result = simulate(300, cycles=2, ranker="oracle", behaviour="dbn", page={"size": 1}, **keys)
+    pages = result.log.pages.take(result.log.pages.version == 2)
+    shown_a = result.catalog.item[pages.pair[:, 0]] == 0
+    assert 0 < shown_a.mean() < 1
+    assert (shown_a == (result.world.tastes.odds[pages.user, 0] > 1)).all()
+    assert result.tables["cycles"]["ndcg"][1] == approx(1)

@@ -14,7 +14,7 @@ ENOUGH_EVIDENCE = 10
 """Expected examinations. With fewer, a pair's click rate is little more than a guess."""
 
 
-def catalogue(world: World) -> Bools:
+def counted_items(world: World) -> Bools:
     """[items] The items that inequality is measured over: all but the unlaunched and the held-out."""
     catalog, items = world.catalog, len(world.catalog.items)
     live = world.exists & ~world.held_out[catalog.query]
@@ -42,8 +42,13 @@ class Regret(Metric):
     type: Literal["regret"] = "regret"
 
     def measure(self, truth: Truth, ranking: Ranking, exposure: Exposure) -> float:
-        best, live = (each.examination * truth.relevance(each.page) for each in (truth.oracle, ranking))
-        return truth.mean(((best - live) * truth.click_if_relevant[truth.segment]).sum(axis=1))
+        return truth.oracle.remembered(_earned_clicks) - _earned_clicks(ranking)
+
+
+def _earned_clicks(ranking: Ranking) -> float:
+    truth = ranking.truth
+    earned = ranking.examination * truth.relevance(ranking.page) * truth.click_if_relevant[truth.segment]
+    return truth.mean(earned.sum(axis=1))
 
 
 class Concentration(Metric):
@@ -52,13 +57,8 @@ class Concentration(Metric):
     type: Literal["concentration"] = "concentration"
 
     def measure(self, truth: Truth, ranking: Ranking, exposure: Exposure) -> Values:
-        counted, catalog = catalogue(truth.world), truth.world.catalog
-
-        def expected_gini(pages: Ranking) -> float | None:
-            examined = (pages.examination * truth.weight[:, None]).ravel()
-            return gini(sum_by(catalog.item[pages.page].ravel(), examined, len(catalog.items))[counted])
-
-        live, best = expected_gini(ranking), expected_gini(truth.oracle)
+        counted = counted_items(truth.world)
+        live, best = _expected_gini(ranking), truth.oracle.remembered(_expected_gini)
         return {
             "impression_gini": gini(exposure.impressions[counted]),
             "exposure_gini": gini(exposure.examinations[counted]),
@@ -68,37 +68,49 @@ class Concentration(Metric):
         }
 
 
+def _expected_gini(ranking: Ranking) -> float | None:
+    world, examined = ranking.truth.world, ranking.examination * ranking.truth.weight[:, None]
+    by_item = sum_by(world.catalog.item[ranking.page].ravel(), examined.ravel(), len(world.catalog.items))
+    return gini(by_item[counted_items(world)])
+
+
 class Diversity(Metric):
     """With returning users: how broad their pages are and how alike, beside the pages that would suit them."""
 
     type: Literal["diversity"] = "diversity"
 
     def measure(self, truth: Truth, ranking: Ranking, exposure: Exposure) -> Values:
-        if (tastes := truth.world.tastes) is None:
+        if truth.world.tastes is None:
             return {}
-        topic = tastes.topic[truth.world.catalog.item]
         return {
-            "shown_breadth": truth.mean(_breadth(ranking.page, topic)),
-            "taste_breadth": truth.mean(_breadth(truth.oracle.page, topic)),
-            "user_similarity": truth.mean(_similarity(ranking.page, truth)),
-            "taste_similarity": truth.mean(_similarity(truth.oracle.page, truth)),
+            "shown_breadth": _breadth(ranking),
+            "taste_breadth": truth.oracle.remembered(_breadth),
+            "user_similarity": _similarity(ranking),
+            "taste_similarity": truth.oracle.remembered(_similarity),
         }
 
 
-def _breadth(page: Ints, topic: Ints) -> Floats:
-    """The effective number of topics on each page: the exponential of their entropy."""
-    request, slot = np.nonzero(page >= 0)
-    example, group = distinct([request, topic[page[request, slot]]])
+def _breadth(ranking: Ranking) -> float:
+    """The effective number of topics on a page: the exponential of their entropy."""
+    world, (request, pair) = ranking.truth.world, _entries(ranking)
+    assert world.tastes is not None
+    example, group = distinct([request, world.tastes.topic[world.catalog.item][pair]])
     share = np.bincount(group) / np.bincount(request)[request[example]]
-    return np.exp(sum_by(request[example], -share * np.log(share), len(page)))
+    return ranking.truth.mean(np.exp(sum_by(request[example], -share * np.log(share), len(ranking.truth))))
 
 
-def _similarity(page: Ints, truth: Truth) -> Floats:
+def _similarity(ranking: Ranking) -> float:
     """The share of a user's page that another user's page for the same query, in the same segment, holds too."""
-    request, slot = np.nonzero(page >= 0)
-    _, group = distinct([truth.segment[request], page[request, slot]])
-    others = sum_by(request, np.bincount(group)[group] - 1, len(page))
-    return ratio(others, (page >= 0).sum(axis=1) * (truth.users_in_segment - 1))
+    truth, (request, pair) = ranking.truth, _entries(ranking)
+    cell = truth.segment[request] * truth.world.catalog.pairs + pair
+    others = sum_by(request, np.bincount(cell)[cell] - 1, len(truth))
+    return truth.mean(ratio(others, np.bincount(request, minlength=len(truth)) * (truth.users_in_segment - 1)))
+
+
+def _entries(ranking: Ranking) -> tuple[Ints, Ints]:
+    """The request and the pair of each filled slot."""
+    filled = ranking.page >= 0
+    return np.repeat(np.arange(len(filled)), filled.sum(axis=1)), ranking.page[filled]
 
 
 class Entrenchment(Metric):
@@ -125,6 +137,9 @@ class Discovery(Metric):
     _found_day: Floats | float = np.nan
 
     def measure(self, truth: Truth, ranking: Ranking, exposure: Exposure) -> Values:
+        if np.isnan(truth.world.launch_day).all():
+            return {}
+
         def on_a_page(pages: Ranking) -> Bools:
             pairs = pages.page[truth.weight > 0].ravel()
             return np.bincount(pairs[pairs >= 0], minlength=truth.world.catalog.pairs) > 0

@@ -11,7 +11,6 @@ from simclick.core.settings import Count, NonNegative
 from simclick.core.statistics import dcg
 from simclick.errors import InputError
 from simclick.plugins import register
-from simclick.ranking import Lists
 from simclick.scoring.metrics.base import Exposure, Metric
 from simclick.scoring.truth import Ranking, Truth, graded_gain
 from simclick.world.truth import World
@@ -26,17 +25,18 @@ class AtCutoff(Metric):
     """The last rank that counts, which may lie beyond the page; by default the page size."""
 
     def measure(self, truth: Truth, ranking: Ranking, exposure: Exposure) -> Floats:
-        return self.of(truth, ranking)
+        return self.of(truth, self.gains(ranking))
 
     @abstractmethod
-    def of(self, truth: Truth, ranking: Ranking) -> Floats:
-        """[requests]"""
+    def of(self, truth: Truth, gains: Floats) -> Floats:
+        """[requests] The measure, from [requests, ranks] gains."""
 
-    def gains(self, truth: Truth, lists: Lists) -> Floats:
+    def gains(self, ranking: Ranking) -> Floats:
         """[requests, ranks] Down to the cutoff, or to the end of the longest list."""
+        truth = ranking.truth
         if self.cutoff is None:
-            return truth.gain(lists.top(truth.slots)) * truth.on_page
-        return truth.gain(lists.top(min(self.cutoff, int(lists.length.max(initial=1)))))
+            return truth.gain(ranking.top(truth.slots)) * truth.on_page
+        return truth.gain(ranking.top(min(self.cutoff, int(ranking.lists.length.max(initial=1)))))
 
 
 class Binary(AtCutoff):
@@ -60,8 +60,8 @@ class DCG(AtCutoff):
 
     type: Literal["dcg"] = "dcg"
 
-    def of(self, truth: Truth, ranking: Ranking) -> Floats:
-        return dcg(self.gains(truth, ranking.lists))
+    def of(self, truth: Truth, gains: Floats) -> Floats:
+        return dcg(gains)
 
 
 @register
@@ -73,8 +73,11 @@ class NDCG(AtCutoff):
 
     type: Literal["ndcg"] = "ndcg"
 
-    def of(self, truth: Truth, ranking: Ranking) -> Floats:
-        return ratio(dcg(self.gains(truth, ranking.lists)), dcg(self.gains(truth, truth.ideal)))
+    def of(self, truth: Truth, gains: Floats) -> Floats:
+        return ratio(dcg(gains), truth.ideal.remembered(self._dcg))
+
+    def _dcg(self, ranking: Ranking) -> Floats:
+        return dcg(self.gains(ranking))
 
 
 @register
@@ -97,11 +100,10 @@ class ExpectedReciprocalRank(AtCutoff):
         if self.max_gain < gain.max():
             raise InputError(f'metric "{self.label}": max_gain is {self.max_gain:g}, but the world has {gain.max():g}')
 
-    def of(self, truth: Truth, ranking: Ranking) -> Floats:
+    def of(self, truth: Truth, gains: Floats) -> Floats:
         self.check(truth.world)  # Only the first replicate's world was checked, and another may have higher grades.
-        stop = self.gains(truth, ranking.lists)
-        if (gain := graded_gain(truth.world)) is not None:
-            stop = stop / ((self.max_gain or gain.max()) + 1)
+        gain = graded_gain(truth.world)
+        stop = gains if gain is None else gains / ((self.max_gain or gain.max()) + 1)
         reach = np.cumprod(np.column_stack([np.ones(len(stop)), 1 - stop[:, :-1]]), axis=1)
         return np.asarray((reach * stop / _ranks(stop)).sum(axis=1))
 
@@ -112,8 +114,8 @@ class ReciprocalRank(Binary):
 
     type: Literal["mrr"] = "mrr"
 
-    def of(self, truth: Truth, ranking: Ranking) -> Floats:
-        hit = self.relevant(truth, self.gains(truth, ranking.lists))
+    def of(self, truth: Truth, gains: Floats) -> Floats:
+        hit = self.relevant(truth, gains)
         return np.asarray((hit / _ranks(hit)).max(axis=1))
 
 
@@ -126,9 +128,9 @@ class AveragePrecision(Binary):
 
     type: Literal["map"] = "map"
 
-    def of(self, truth: Truth, ranking: Ranking) -> Floats:
-        hit = self.relevant(truth, self.gains(truth, ranking.lists))
-        relevant = sum_by(truth.ideal.row, self.relevant(truth, truth.gain_along(truth.ideal)), len(truth))
+    def of(self, truth: Truth, gains: Floats) -> Floats:
+        hit = self.relevant(truth, gains)
+        relevant = sum_by(truth.ideal.lists.row, self.relevant(truth, truth.ideal.gains), len(truth))
         return ratio((hit * hit.cumsum(axis=1) / _ranks(hit)).sum(axis=1), relevant)
 
 
@@ -138,8 +140,8 @@ class Precision(Binary):
 
     type: Literal["precision"] = "precision"
 
-    def of(self, truth: Truth, ranking: Ranking) -> Floats:
-        hit = self.relevant(truth, self.gains(truth, ranking.lists))
+    def of(self, truth: Truth, gains: Floats) -> Floats:
+        hit = self.relevant(truth, gains)
         return np.asarray(hit.sum(axis=1) / (self.cutoff or truth.on_page.sum(axis=1)))
 
 
@@ -149,7 +151,7 @@ class RelevantRank(Metric):
     type: Literal["relevant_rank"] = "relevant_rank"
 
     def measure(self, truth: Truth, ranking: Ranking, exposure: Exposure) -> Floats:
-        lists, gain = ranking.lists, truth.gain_along(ranking.lists)
+        lists, gain = ranking.lists, ranking.gains
         return ratio(sum_by(lists.row, gain * (lists.position + 1), len(truth)), sum_by(lists.row, gain, len(truth)))
 
 
