@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Bools, Ints, frozen, spans
+from simclick.core.arrays import Bools, Ints, distinct, frozen, spans
 from simclick.engine.clock import END_OF_TIME
 from simclick.engine.page_views import PageViews
 from simclick.engine.run import Run
@@ -37,9 +37,9 @@ then see the order of the pages finely enough to tell whether the caller learned
 class Environment:
     """Ask for requests, show them your own pages, and get the clicks.
 
-    It has the scenario's world, users, segments, page, traffic, timeline and metrics. Arms and sweeps are not used,
-    there is no last cycle, and only first pages are shown. Sessions are those of the same replicate of a run, and
-    on the same pages they click alike, however they are split into steps.
+    It has the scenario's world, users, segments, page, traffic, timeline and metrics. Arms, sweeps and changes of
+    policy are not used, there is no last cycle, and only first pages are shown. Sessions are those of the same
+    replicate of a run, and on the same pages they click alike, however they are split into steps.
 
     Args:
         scenario: A path, a bundled name, a mapping or a Scenario.
@@ -127,6 +127,7 @@ class Environment:
         most = MOST_SLOTS // self.slots
         if not isinstance(count, Integral) or not 1 <= count <= most:
             raise InputError(f"count must be a whole number from 1 to {most:,}, not {count!r}")
+        count = int(count)  # A narrow NumPy integer would overflow below.
         if self._asked + count > self._first + len(self._ahead):
             self._draw_ahead(max(count, _BLOCK))
         ahead, here = self._ahead, slice(self._asked - self._first, self._asked - self._first + count)
@@ -145,10 +146,20 @@ class Environment:
         pairs[np.arange(pairs.shape[1]) < length[:, None]] = catalog.incumbent_order[entries]
         return pairs
 
-    def rank(self, requests: Requests, scores: ArrayLike) -> Ints:
-        """[requests, slots] The pages that [pairs] ``scores`` make: higher is better, and ties go to the incumbent."""
-        queries, row = np.unique(requests.query, return_inverse=True)
-        return rank(self._scorer(scores), self.catalog, queries).top(self.slots)[row]
+    def rank(self, requests: Requests, scores: ArrayLike | Scorer) -> Ints:
+        """[requests, slots] The pages that ``scores`` make: higher is better, and ties go to the incumbent.
+
+        Args:
+            requests: Whose pages to make.
+            scores: [pairs] A score for each pair, or a Scorer, such as ``Ranker.train`` returns.
+        """
+        scorer, pages = self._scorer(scores), np.empty((len(requests), self.slots), np.intp)
+        for segment in set(requests.segment.tolist()):
+            rows = np.flatnonzero(requests.segment == segment)
+            query, user = requests.query[rows], np.where(scorer.personal, requests.user[rows], -1)
+            example, visit = distinct([query, user])
+            pages[rows] = rank(scorer, self.catalog, query[example], user[example], segment).top(self.slots)[visit]
+        return pages
 
     def show(self, requests: Requests, pairs: ArrayLike) -> Feedback:
         """Show each request a page, and log it.
@@ -180,20 +191,22 @@ class Environment:
         """The scenario's metrics, against the truth as it is now: for reporting, and not for learning.
 
         Args:
-            scores: [pairs] The ranking to judge, or a Scorer if it is personal.
+            scores: [pairs] The ranking to judge, or a Scorer.
 
         Returns:
             A value for each column of ``cycles``, or None. Those about traffic, such as ``clicks`` and the Ginis,
             are of the pages shown since the last call.
         """
         simulation, truth = self._simulation, self._simulation.truth
-        ranking = truth.rank(scores if isinstance(scores, Scorer) else self._scorer(scores))
+        ranking = truth.rank(self._scorer(scores))
         self._write_log()
         so_far = simulation.tallies.examinations_so_far
         exposure = simulation.tallies.take_cycle(simulation.end_cycle(), self._now * MICROSECOND, so_far)
         return measure(self._metrics, truth, ranking, exposure)
 
-    def _scorer(self, scores: ArrayLike) -> Scores:
+    def _scorer(self, scores: ArrayLike | Scorer) -> Scorer:
+        if isinstance(scores, Scorer):
+            return scores
         values = np.asarray(scores)
         if values.shape != (self.catalog.pairs,) or values.dtype.kind not in "biuf":
             raise InputError(f"scores must be {self.catalog.pairs} numbers, one for each pair, not {_form(values)}")

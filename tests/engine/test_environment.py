@@ -71,6 +71,17 @@ def test_the_same_pages_give_a_runs_log_and_metrics_however_they_are_stepped(ste
     assert env.measure(env.catalog.incumbent)["sessions"] == 0
 
 
+def test_a_scorer_ranks_for_each_requests_own_user_and_segment():
+    class Favourite(simclick.Scorer):
+        def score(self, pairs, context):
+            return pairs == (context.user + context.segment) % 3
+
+    env = simclick.Environment({"world": ABC, "users": {"count": 7}, "segments": {"phone": {}, "desk": {}}})
+    for _ in range(2):
+        requests = env.requests(np.uint8(200))
+        assert (env.rank(requests, Favourite())[:, 0] == (requests.user + requests.segment) % 3).all()
+
+
 def test_a_new_item_can_be_shown_from_its_launch_and_time_goes_on_past_the_last_cycle():
     timeline = [{"type": "new_items", "at": "12h", "items": ["A"]}]
     traffic = {"sessions_per_day": 4, "arrivals": "regular"}
