@@ -41,14 +41,14 @@ class PageViews:
         )
 
     @cached_property
-    def times(self) -> Ints:
+    def view_counts(self) -> Ints:
         """[pages] How often each page of the table was viewed."""
         return np.bincount(self.row, minlength=len(self.table.pair))
 
     @cached_property
     def shown(self) -> Bools:
         """[pages, slots] The cells of ``counts``."""
-        return np.asarray((self.table.pair >= 0) & (self.times > 0)[:, None])
+        return np.asarray((self.table.pair >= 0) & (self.view_counts > 0)[:, None])
 
     @property
     def logged_seen(self) -> Bools | None:
@@ -66,7 +66,7 @@ class PageViews:
         return Counts.of(
             table.pair[shown],
             slot + 1,
-            self.times[row],
+            self.view_counts[row],
             by_cell(self.click),
             seen=None if self.logged_seen is None else by_cell(self.logged_seen),
             version=table.deployment.version,
@@ -79,7 +79,7 @@ class PageViews:
         )
 
 
-def walk(law: ClickLaw, row: Ints, draws: Draws, page_number: int, see: bool) -> tuple[Bools, Bools | None, Bools]:
+def read_down(law: ClickLaw, row: Ints, draws: Draws, page_number: int, see: bool) -> tuple[Bools, Bools | None, Bools]:
     """Clicks and (if ``see``) examinations as [slots, sessions], and who is still reading at the foot."""
     bounds, sessions = law.bounds, len(row)
     click = np.zeros((law.click.shape[1], sessions), bool)
@@ -124,7 +124,7 @@ def browse(served: ServedSessions, traffic: Traffic, timed: bool) -> list[PageVi
     for table in served.tables:
         number = table.page_number
         see = timed or table.deployment.surface.page.log_seen
-        click, seen, reading = walk(table.law, row, sessions.draws, number, see)
+        click, seen, reading = read_down(table.law, row, sessions.draws, number, see)
         end = start
         if timed:
             assert seen is not None

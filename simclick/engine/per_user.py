@@ -26,13 +26,13 @@ _MOST_NUMBERS = 1_000_000
 """Roughly the most to hold for remembered pages."""
 
 
-class _Page(NamedTuple):
+class _PageLaw(NamedTuple):
     bounds: list[list[float]]
     """For each slot: ``click_on``, ``click``, ``skip_on`` and ``look``, as ``Bounds`` describes them."""
     look_by_last_click: Floats | None
 
 
-def _pages(deployment: Deployment, query: int, user: int, draws: Draws | None = None) -> list[_Page]:
+def _pages(deployment: Deployment, query: int, user: int, draws: Draws | None = None) -> list[_PageLaw]:
     """The pages that one session may open. With its ``draws``, the policy randomises them."""
     users, layout = np.array([user]), deployment.layout
     ranked = deployment.lists(np.array([query]), users)
@@ -44,7 +44,7 @@ def _pages(deployment: Deployment, query: int, user: int, draws: Draws | None = 
     for first in range(0, min(max(ranked.length[0], 1), layout.depth), layout.page_size):
         law = deployment.surface.law(deployment.world, pairs[:, first : first + layout.page_size], users)
         bounds = np.hstack([law.bounds.click_on, law.bounds.click, law.bounds.skip_on, law.bounds.look])
-        pages.append(_Page(bounds.tolist(), law.look_by_last_click))
+        pages.append(_PageLaw(bounds.tolist(), law.look_by_last_click))
     return pages
 
 

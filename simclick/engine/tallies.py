@@ -17,7 +17,7 @@ _UNIT = 2**30
 """Expectations are summed as whole multiples of 1/_UNIT, so that the order of summing changes nothing."""
 
 
-def _fixed(values: Floats) -> Ints:
+def _fixed_point(values: Floats) -> Ints:
     return np.rint(values * _UNIT).astype(np.int64)
 
 
@@ -46,7 +46,7 @@ class Tallies:
     def add(self, views: PageViews) -> None:
         table, counts, totals = views.table, views.counts, self._cycles[views.cycle]
         impressions, item = counts.impressions.astype(np.int64), self._item[counts.pair]
-        examinations = _fixed(table.law.examination[views.shown]) * impressions
+        examinations = _fixed_point(table.law.examination[views.shown]) * impressions
         np.add.at(self._by_pair, counts.pair, examinations)
         np.add.at(self._by_rank[0, table.deployment.segment], counts.slot, examinations)
         np.add.at(self._by_rank[1, table.deployment.segment], counts.slot, impressions)
@@ -56,9 +56,9 @@ class Tallies:
         totals.pages += len(views.row)
         if table.page_number == 1:
             totals.sessions += len(views.row)
-            totals.randomised += int(views.times[table.randomised].sum())
-            expected = _fixed(table.law.clicks).sum(axis=1)
-            totals.clicks_lost += int((views.times * (expected[table.plain] - expected)).sum())
+            totals.randomised += int(views.view_counts[table.randomised].sum())
+            expected = _fixed_point(table.law.clicks).sum(axis=1)
+            totals.clicks_lost += int((views.view_counts * (expected[table.plain] - expected)).sum())
 
     def end_period(self, now: timedelta) -> None:
         self._periods.append((now, self._by_rank / np.array([_UNIT, 1])[:, None, None]))

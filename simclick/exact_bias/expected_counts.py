@@ -8,7 +8,7 @@ import numpy as np
 
 from simclick.core.arrays import Bools, Floats, Ints, distinct, sum_by
 from simclick.errors import UnsupportedError
-from simclick.exact_bias.shuffled_pages import attention
+from simclick.exact_bias.shuffled_pages import examination_factor
 from simclick.log import Counts
 from simclick.policies.base import Policy, rotations
 from simclick.ranking import Lists
@@ -127,7 +127,7 @@ class Expectation:
             states = 1 if law.look_by_last_click is None else page.size
             # A step of these recursions costs about a tenth as much as a slot of a page.
             self.budget.spend((len(lists) * among + page.size * states) * among * page.size / 10)
-            seen = seen * attention(law, among)
+            seen = seen * examination_factor(law, among)
         placed = policy.checked_placement(lists, page.layout).reshape(len(lists), length, -1)[:, :, : page.size]
         placed = placed * (np.arange(page.size) < length)
         amounts, parts = np.array([placed, placed * seen * law.click, placed * seen]), []

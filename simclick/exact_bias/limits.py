@@ -20,7 +20,7 @@ from simclick.results.schema import conform, empty
 from simclick.scoring.attention import Attention
 from simclick.scoring.errors import Scored, score
 from simclick.scoring.estimands import Estimands
-from simclick.world.audience import Audience, Traffic
+from simclick.world.audience import Audience
 
 SESSIONS = 1e15
 """Expected counts are for this many sessions, so that priors and small-sample corrections vanish."""
@@ -30,7 +30,6 @@ REPLICATES = 3
 """How many replicates get limits where those differ. They differ little, so more would add only time."""
 
 _LEARNED = "holds fixed the rankings that were learned, so it leaves out the bias of learning from the same clicks"
-_DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +65,7 @@ def expected_log(result: RunResult) -> ExpectedLog:
     if audience.users:
         raise UnsupportedError("each returning user has tastes of their own")
     cuts, starts = result.period_ends, [start for start, _ in history]
-    elapsed = np.array([_even_days(audience.traffic, cut / _DAY) for cut in cuts])
+    elapsed = audience.traffic.even_days(np.array([cut / timedelta(days=1) for cut in cuts]))
     budget, knows_altered, held = Budget(MOST_SLOTS), True, 0
     per_session: dict[int, Counts] = {}
     periods, attention = [], []
@@ -88,15 +87,6 @@ def expected_log(result: RunResult) -> ExpectedLog:
             Period(end, counts if result.run.setup.surfaces[0].page.log_seen else replace(counts, seen=None))
         )
     return ExpectedLog(replace(real.with_periods(periods), whole=real), Attention(attention, real.now), knows_altered)
-
-
-def _even_days(traffic: Traffic, days: float) -> float:
-    """How many days at the mean rate bring as many sessions as so many days at the daily rhythm."""
-    if not traffic.rhythm or days.is_integer():
-        return days
-    from scipy.optimize import brentq
-
-    return float(brentq(lambda even: traffic.arrival_days(np.array(even)) - days, days // 1, days // 1 + 1))
 
 
 def _per_session(

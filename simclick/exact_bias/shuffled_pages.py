@@ -15,7 +15,7 @@ from simclick.world.law import ClickLaw
 _TOLERANCE = 1e-12
 
 
-def attention(law: ClickLaw, among: int) -> Floats:
+def examination_factor(law: ClickLaw, among: int) -> Floats:
     """[lists, positions, slots] The chance of examination, over ``look``, of each item were it in each slot.
 
     Each part of ``law`` is [lists, positions, slots]. The first ``among`` positions are shuffled; the others

@@ -15,6 +15,7 @@ from simclick.log import MICROSECOND
 from simclick.world.truth import Tastes, World
 
 DAY = timedelta(days=1) // MICROSECOND
+_MINUTES = np.linspace(0, 1, 1441)
 _BLOCK = 65_536
 """Arrival times are summed in blocks of this fixed size, so that no batch size changes their rounding."""
 _LONGEST_DWELL = 23
@@ -57,15 +58,22 @@ class Traffic(Settings):
         return results * microseconds(self.reading_time + _LONGEST_DWELL * self.dwell_time)
 
     def arrival_days(self, even_days: Floats) -> Floats:
-        """Bend times at a constant rate into times at the daily rhythm's, minute by minute."""
-        if not self.rhythm:
-            return even_days
-        clock = np.linspace(0, 1, 1441)
-        wave = np.sin(2 * np.pi * (clock - microseconds(self.peak) / DAY))
-        arrived = clock + self.rhythm * (wave - wave[0]) / (2 * np.pi)
-        whole = np.floor(even_days)
-        days: Floats = whole + np.interp(even_days - whole, arrived, clock)
-        return days
+        """Map times at a constant rate to times at the daily rhythm's, minute by minute."""
+        return _within_days(even_days, self._arrived, _MINUTES) if self.rhythm else even_days
+
+    def even_days(self, arrival_days: Floats) -> Floats:
+        """The inverse: how many days at the mean rate bring as many sessions."""
+        return _within_days(arrival_days, _MINUTES, self._arrived) if self.rhythm else arrival_days
+
+    @property
+    def _arrived(self) -> Floats:
+        """The share of a day's sessions that have arrived by each minute."""
+        wave = np.sin(2 * np.pi * (_MINUTES - microseconds(self.peak) / DAY))
+        return np.asarray(_MINUTES + self.rhythm * (wave - wave[0]) / (2 * np.pi))
+
+
+def _within_days(days: Floats, before: Floats, after: Floats) -> Floats:
+    return np.asarray(np.floor(days) + np.interp(days % 1, before, after))
 
 
 class Users(Settings):
