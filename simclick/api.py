@@ -10,12 +10,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
-from simclick.errors import InputError, SimclickError
-from simclick.experiment import executors
+from simclick.errors import InputError, SimclickError, no_exit
 from simclick.experiment.cluster import Cluster
-from simclick.experiment.runner import Progress, run_plan
+from simclick.experiment.executors import suggested_jobs
+from simclick.experiment.runner import Progress, run_experiment
 from simclick.experiment.tasks import Experiment
-from simclick.plugins import load_plugins, no_exit
+from simclick.plugins import load_plugins
 from simclick.results import Results
 from simclick.results import folder as folders
 from simclick.scenario import Overrides, Source, load_scenario
@@ -82,28 +82,39 @@ def run(
         raise InputError("--resume needs --out with the folder to go on with, and cannot go with --overwrite")
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
-    plan = check(scenario, overrides=overrides, plugins=plugins)
-    for note in plan.notes:
+    experiment = check(scenario, overrides=overrides, plugins=plugins)
+    for note in experiment.notes:
         logging.getLogger("simclick").info("note: %s", note)
     with ExitStack() as stack:
-        workers = stack.enter_context(Cluster(executor)) if isinstance(executor, str) else executor
-        folder, scratch = None, stack.enter_context(ExitStack())
+        remote = stack.enter_context(Cluster(executor)) if isinstance(executor, str) else executor
+        workers = remote or jobs or suggested_jobs(experiment)
+        if out is None:
+            return _run_unsaved(experiment, workers, progress)
         if resume := resume and folders.is_used(Path(str(out))):
-            stack.enter_context(folders.held(folder := Path(str(out))))
-        elif out is not None:
-            folder = stack.enter_context(folders.writing(out, Results.kind, overwrite, plan.files, plan.scenario.name))
-        elif any(task.log_file for task in plan.tasks):  # Logs wait on disk for `Results.save`.
-            folder = Path(tempfile.mkdtemp(prefix="simclick-"))
-            scratch.callback(shutil.rmtree, folder, ignore_errors=True)
+            guard = folders.held(Path(str(out)))
+        else:
+            guard = folders.writing(out, Results.kind, overwrite, experiment.files, experiment.scenario.name)
+        folder = stack.enter_context(guard)
         try:
-            results = run_plan(plan, folder, resume, workers or jobs or executors.suggested_jobs(plan), progress)
+            results = run_experiment(experiment, workers, progress, folder, resume)
         except (SimclickError, KeyboardInterrupt) as stop:
-            if out is not None and folder and not isinstance(stop, InputError) and any(folder.glob("runs/*.zip")):
+            if not isinstance(stop, InputError) and any(folder.glob("runs/*.zip")):
                 stop.add_note(f"Finished runs are saved; add --out {folder} --resume to do the rest.")
             raise
-        weakref.finalize(results, scratch.pop_all().close)
-        if figures and out is not None:
+        if figures:
             from simclick.report.run import report_run  # matplotlib is slow to import.
 
             report_run(results)
+    return results
+
+
+def _run_unsaved(experiment: Experiment, workers: int | Executor, progress: Progress) -> Results:
+    """Any logs wait for `Results.save` in a temporary folder, which lasts as long as the results."""
+    if not any(task.log_file for task in experiment.tasks):
+        return run_experiment(experiment, workers, progress, None)
+    with ExitStack() as scratch:
+        folder = Path(tempfile.mkdtemp(prefix="simclick-"))
+        scratch.callback(shutil.rmtree, folder, ignore_errors=True)
+        results = run_experiment(experiment, workers, progress, folder)
+        weakref.finalize(results, scratch.pop_all().close)
     return results

@@ -4,7 +4,11 @@ SimPy rebuilds an exception as ``type(e)(*e.args)``, so each class takes its mes
 """
 
 import difflib
-from collections.abc import Iterable
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 
 class SimclickError(Exception):
@@ -39,6 +43,32 @@ class UnsupportedError(SimclickError):
         ...             raise simclick.UnsupportedError("fewer than 1,000 clicks")
         ...         return log.by_pair(log.counts.clicks, catalog.pairs)
     """
+
+
+@contextmanager
+def blaming(culprit: str) -> Iterator[None]:
+    """Turn any other error into a PluginError that names the culprit and its line."""
+    try:
+        yield
+    except (SimclickError, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = str(Path(__file__).parent)
+        theirs = [f for f in frames if not f.filename.startswith((own, sys.prefix, sys.base_prefix, "<"))]
+        place = f"{theirs[-1].filename}:{theirs[-1].lineno}: " if theirs else ""
+        cause = f"it called sys.exit({error})" if isinstance(error, SystemExit) else f"{type(error).__name__}: {error}"
+        raise PluginError(f"{place}{culprit} failed: {cause}") from error
+
+
+@contextmanager
+def no_exit() -> Iterator[None]:
+    """simclick never exits from within a command, so an exit is a plug-in's, even where nothing is `blaming` one."""
+    try:
+        yield
+    except SystemExit:
+        with blaming("a plug-in"):
+            raise
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

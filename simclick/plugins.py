@@ -6,10 +6,9 @@ import importlib
 import inspect
 import pkgutil
 import sys
-import traceback
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -21,7 +20,7 @@ from pydantic import model_validator
 from pydantic_core import core_schema
 
 from simclick.core.settings import Settings, fault, walk
-from simclick.errors import InputError, PluginError, SimclickError, suggest
+from simclick.errors import InputError, PluginError, blaming, suggest
 
 _PACKAGES = ("estimators", "rankers", "policies", "evaluation", "world", "scoring.metrics")
 _registry: dict[str, dict[str, "type[Plugin]"]] = defaultdict(dict)
@@ -98,7 +97,7 @@ def _import_built_ins() -> None:
 @functools.cache
 def _import_installed() -> None:
     for entry in entry_points(group="simclick.plugins"):
-        with _blame(f'the installed plug-in "{entry.name}"'):
+        with blaming(f'the installed plug-in "{entry.name}"'):
             entry.load()
 
 
@@ -142,7 +141,7 @@ def _load(path: Path | str) -> None:
     module = ModuleType(f"simclick_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
-    with _blame(f"the plug-in {path}"):
+    with blaming(f"the plug-in {path}"):
         exec(compile(source, file, "exec", dont_inherit=True), module.__dict__)
     own = [v for v in vars(module).values() if isinstance(v, type) and v.__module__ == module.__name__]
     parts = [part for part in own if issubclass(part, Plugin)]
@@ -151,34 +150,9 @@ def _load(path: Path | str) -> None:
     cloudpickle.register_pickle_by_value(module)  # Workers then need neither the file nor the registry.
 
 
-@contextmanager
-def _blame(culprit: str) -> Iterator[None]:
-    try:
-        yield
-    except (SimclickError, MemoryError):
-        raise
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = str(Path(__file__).parent)
-        theirs = [f for f in frames if not f.filename.startswith((own, sys.prefix, sys.base_prefix, "<"))]
-        place = f"{theirs[-1].filename}:{theirs[-1].lineno}: " if theirs else ""
-        cause = f"it called sys.exit({error})" if isinstance(error, SystemExit) else f"{type(error).__name__}: {error}"
-        raise PluginError(f"{place}{culprit} failed: {cause}") from error
-
-
-@contextmanager
-def no_exit() -> Iterator[None]:
-    """simclick never exits from within a command, so an exit is a plug-in's, in a method that nothing `blame`s."""
-    try:
-        yield
-    except SystemExit:
-        with _blame("a plug-in"):
-            raise
-
-
-def blame(plugin: Plugin) -> Any:
-    """Context manager: name ``plugin`` in any error, including a ValueError about what it returned."""
-    return _blame(f'{plugin.kind} "{plugin.type}"')
+def blame(plugin: Plugin) -> AbstractContextManager[None]:
+    """Name ``plugin`` in any error, including a ValueError about what it returned."""
+    return blaming(f'{plugin.kind} "{plugin.type}"')
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import sys
 from cyclopts import CycloptsError
 
 from simclick.cli.common import app, say
-from simclick.errors import InputError, SimclickError
+from simclick.errors import InputError, SimclickError, no_exit
 
 
 class _Remarks(logging.Handler):
@@ -32,14 +32,12 @@ def main(arguments: list[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-        command(*bound.args, **bound.kwargs)
+        with no_exit():
+            command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (CycloptsError, SimclickError) as error:
         say("\n".join([str(error), *getattr(error, "__notes__", [])]))
         sys.exit(2 if isinstance(error, CycloptsError | InputError) else 1)
-    except SystemExit as stop:  # No command exits by itself, and a status of 0 would pass for success.
-        say(f"a plug-in called sys.exit({stop}) before the command had finished")
-        sys.exit(2)
     except KeyboardInterrupt as stop:
         say("\n".join(["Interrupted.", *getattr(stop, "__notes__", [])]))
         sys.exit(130)

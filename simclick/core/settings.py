@@ -7,6 +7,7 @@ so ``1e5`` is a number where a number is wanted and ``007`` stays ``007`` where 
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -35,8 +36,8 @@ from simclick.errors import InputError, suggest
 Location: TypeAlias = tuple[str | int, ...]
 
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
-_UNIT_WORDS = {"w": "week", "d": "day", "h": "hour|hr", "m": "minute|min", "s": "second|sec"}
-_LONGEST = timedelta(days=36_500)
+_DURATION = re.compile(r"(\d*\.?\d+(?:e[-+]?\d+)?) *([wdhms]|(?:week|day|hour|hr|minute|min|second|sec)s?)")
+LONGEST_DURATION = timedelta(days=36_500)
 
 
 class Text(str):
@@ -66,10 +67,8 @@ def parse_number(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = value.strip()
-    try:
+    with suppress(ValueError):
         return int(text)
-    except ValueError:
-        pass
     try:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
@@ -83,15 +82,11 @@ def parse_duration(value: object) -> timedelta:
         seconds = value.total_seconds()
     elif str(value).strip() == "0":
         seconds = 0.0
+    elif match := _DURATION.fullmatch(str(value).strip().lower()):
+        seconds = float(match[1]) * _UNITS[match[2][0]]
     else:
-        for unit, words in _UNIT_WORDS.items():
-            pattern = rf"(\d*\.?\d+(?:e[-+]?\d+)?) *(?:{unit}|(?:{words})s?)"
-            if match := re.fullmatch(pattern, str(value).strip().lower()):
-                seconds = float(match[1]) * _UNITS[unit]
-                break
-        else:
-            raise ValueError(f'expected a duration with its unit, such as 90s, 10m, 1h or 7d, not "{value}"')
-    if not 0 <= seconds <= _LONGEST.total_seconds():
+        raise ValueError(f'expected a duration with its unit, such as 90s, 10m, 1h or 7d, not "{value}"')
+    if not 0 <= seconds <= LONGEST_DURATION.total_seconds():
         raise ValueError("a duration must lie between 0 and 100 years")
     return timedelta(seconds=seconds)
 

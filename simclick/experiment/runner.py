@@ -1,11 +1,11 @@
-"""Runs a plan, saving each run as it finishes, and gathers the tables."""
+"""Runs an experiment, saving each run as it finishes, and gathers the tables."""
 
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,36 +13,68 @@ import polars as pl
 from simclick.core.files import atomic
 from simclick.errors import InputError, SimclickError
 from simclick.experiment import executors
-from simclick.experiment.local import LocalWorkers
 from simclick.experiment.tasks import Experiment, Task
-from simclick.experiment.worker import TaskResult, unpack
+from simclick.experiment.worker import Tables, unpack
 from simclick.results import Results, schema
 from simclick.results import folder as folders
+from simclick.results.saved_tables import table_file
 
-Tables = dict[str, pl.DataFrame]
 Progress = Callable[[float], None]
 """Called with the share of the work that is done."""
 
 _MOST_FAILURES_NAMED = 5
 
 
-def resume_in(folder: Path, plan: Experiment, manifest: folders.Manifest) -> dict[Task, Tables]:
+def run_experiment(
+    experiment: Experiment, workers: int | Executor, progress: Progress, folder: Path | None, resume: bool = False
+) -> Results:
+    """Do every run, or with ``resume`` those that ``folder`` lacks. One that fails does not stop the others."""
+    tasks, manifest, done = experiment.tasks, experiment.manifest(), {}
+    if folder and resume:
+        done = _resume(folder, tasks, manifest)
+    elif folder:
+        folders.start(folder, manifest, [file for task in tasks for file in task.files])
+    failures: dict[Task, BaseException] = {}
+
+    def report(underway: float = 0) -> None:
+        progress((len(done) + len(failures) + underway) / len(tasks))
+
+    missing = [task for task in tasks if task not in done]
+    with closing(executors.execute_all(experiment, missing, workers, folder, report)) as outcomes:
+        for task, outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                failures[task] = outcome
+            else:
+                if folder:
+                    _save(folder, {**outcome.files, task.run_file: outcome.tables})
+                done[task] = unpack(outcome.tables)
+            report()
+    named = [f"{task}: {_cause(failures[task])}" for task in tasks if task in failures]
+    results = Results(manifest | {"finished": not failures, "failures": named}, _gather(tasks, done))
+    if folder and done:
+        results = results.finish(folder)
+    if failures:
+        raise _failure(named, failures, len(tasks)) from next(iter(failures.values()))
+    return results
+
+
+def _resume(folder: Path, tasks: list[Task], manifest: folders.Manifest) -> dict[Task, Tables]:
     """The runs that ``folder`` holds already. It is made ready for the rest, if nothing has changed since."""
     earlier = folders.read_manifest(folder)
     if earlier["kind"] != Results.kind:
         raise InputError(f"{folder}: cannot resume, because it holds no simulation; use another --out")
     if change := _change(earlier, manifest):
         raise InputError(f"{folder}: cannot resume, because {change}; use another --out, or --overwrite")
-    done = {task: saved for task in plan.tasks if (saved := _saved(folder, task)) is not None}
+    done = {task: saved for task in tasks if (saved := _saved(folder, task)) is not None}
     folders.refuse_others_files(folder, (file for task in done for file in task.files), earlier)
-    missing = [file for task in plan.tasks if task not in done for file in task.files]
-    folders.claim(folder, [*missing, *map(folders.table_file, earlier["tables"])])
+    missing = [file for task in tasks if task not in done for file in task.files]
+    folders.claim(folder, [*missing, *map(table_file, earlier["tables"])])
     folders.remove_partial_files(folder, earlier["files"])
     folders.update(folder, manifest)
     return done
 
 
-def _change(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
+def _change(earlier: folders.Manifest, now: folders.Manifest) -> str | None:
     for package in ("simclick", "numpy", "scipy"):
         if (version := earlier["versions"].get(package)) != now["versions"][package]:
             return f"{package} was version {version} and is now {now['versions'][package]}"
@@ -58,60 +90,21 @@ def _change(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
     return None
 
 
-def run_plan(
-    plan: Experiment, folder: Path | None, resume: bool, workers: int | Executor, progress: Progress
-) -> Results:
-    """Do every run, or with ``resume`` those that ``folder`` lacks. One that fails does not stop the others."""
-    manifest, tables = plan.manifest(), {}
-    if folder and resume:
-        tables = resume_in(folder, plan, manifest)
-    elif folder:
-        folders.start(folder, manifest, [file for task in plan.tasks for file in task.files])
-    missing = [task for task in plan.tasks if task not in tables]
-    failures: dict[Task, BaseException] = {}
-
-    def report(underway: float = 0) -> None:
-        progress((len(tables) + len(failures) + underway) / len(plan.tasks))
-
-    with ExitStack() as stack:
-        if not isinstance(workers, int):
-            finished = executors.on_executor(workers, plan, missing, None)
-        elif (jobs := min(workers, len(missing))) > 1:
-            finished = executors.on_executor(stack.enter_context(LocalWorkers(jobs)), plan, missing, folder)
-        else:
-            finished = executors.in_this_process(plan, missing, folder, report)
-        for task, outcome in stack.enter_context(closing(finished)):
-            if isinstance(outcome, TaskResult):
-                _save(folder, task, outcome)
-                tables[task] = unpack(outcome.tables)
-            else:
-                failures[task] = outcome
-            report()
-    named = [f"{task}: {_cause(failures[task])}" for task in plan.tasks if task in failures]
-    results = Results(manifest | {"finished": not failures, "failures": named}, _gather(plan, tables))
-    if folder is not None and tables:
-        results = results.finish(folder)
-    if failures:
-        raise _failure(named, failures, len(plan.tasks)) from next(iter(failures.values()))
-    return results
-
-
-def _saved(folder: Path, task: Task) -> dict[str, pl.DataFrame] | None:
+def _saved(folder: Path, task: Task) -> Tables | None:
     """A run's tables, unless it is missing or damaged and must be done again."""
     if not all((folder / file).is_file() for file in task.files):
         return None
     try:
         return unpack((folder / task.run_file).read_bytes())
-    except (FileNotFoundError, zipfile.BadZipFile):
-        (folder / task.run_file).unlink(missing_ok=True)
+    except zipfile.BadZipFile:
+        (folder / task.run_file).unlink()
         return None
 
 
-def _save(folder: Path | None, task: Task, outcome: TaskResult) -> None:
-    if folder is not None:
-        for name, data in {**outcome.files, task.run_file: outcome.tables}.items():
-            with atomic(folder / name) as partial:
-                partial.write_bytes(data)
+def _save(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, data in files.items():
+        with atomic(folder / name) as partial:
+            partial.write_bytes(data)
 
 
 def _cause(error: BaseException) -> str:
@@ -122,33 +115,24 @@ def _failure(named: list[str], failures: Mapping[Task, BaseException], runs: int
     lines = [f"{len(named)} of {runs} runs failed:", *named[:_MOST_FAILURES_NAMED]]
     if len(named) > _MOST_FAILURES_NAMED:
         lines.append(f"and {len(named) - _MOST_FAILURES_NAMED} more")
-    kinds = {type(error) if isinstance(error, SimclickError) else SimclickError for error in failures.values()}
-    return (kinds.pop() if len(kinds) == 1 else SimclickError)("\n".join(lines))
+    classes = {type(error) if isinstance(error, SimclickError) else SimclickError for error in failures.values()}
+    return (classes.pop() if len(classes) == 1 else SimclickError)("\n".join(lines))
 
 
-def _gather(plan: Experiment, tables: Mapping[Task, Mapping[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
+def _gather(tasks: list[Task], done: Mapping[Task, Tables]) -> Tables:
     """Join the runs' tables in order of sweep point, arm and replicate, whatever order they finished in."""
-    place = {id(point): index for index, point in enumerate(plan.points)}
-    arms = {id(point): list(point.scenario.all_arms) for point in plan.points}
-    tasks = sorted(tables, key=lambda t: (place[id(t.point)], arms[id(t.point)].index(t.arm), t.replicate))
-    labels = pl.DataFrame(
-        {
-            "arm": pl.Series([task.arm for task in tasks], dtype=pl.String),
-            "replicate": pl.Series([task.replicate for task in tasks], dtype=pl.Int64),
-        }
-    )
-    swept = pl.DataFrame([point.labels for point in plan.points], infer_schema_length=None)
-    swept = swept.with_columns(pl.col(pl.Null).cast(pl.Float64))
-    point_of_task = pl.Series([place[id(task.point)] for task in tasks], dtype=pl.Int64)
+    by_arm = defaultdict(list)
+    for task in tasks:
+        by_arm[task.point, task.arm].append(task)
+    tasks = [task for replicates in by_arm.values() for task in replicates]
+    rows = [{"arm": task.arm, "replicate": task.replicate, **task.point.labels} for task in tasks]
+    labels = pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.col(pl.Null).cast(pl.Float64))
     gathered = {}
     for name in schema.COLUMNS:
         empty = schema.empty(name)
-        parts = [tables[task].get(name, empty) for task in tasks]
-        if name in schema.OPTIONAL and not any(map(len, parts)):
-            continue
-        source = pl.Series(np.repeat(np.arange(len(tasks)), [len(part) for part in parts]))
-        columns = [labels[source], pl.concat([empty, *parts], how="diagonal")]
-        if plan.scenario.sweep:
-            columns.append(swept[point_of_task.gather(source)])
-        gathered[name] = pl.DataFrame([column for frame in columns for column in frame]).rechunk()
+        parts = [done.get(task, {}).get(name, empty) for task in tasks]
+        if name not in schema.OPTIONAL or any(map(len, parts)):
+            arm, replicate, *swept = labels[np.repeat(np.arange(len(tasks)), [len(part) for part in parts])]
+            measured = pl.concat([empty, *parts], how="diagonal")
+            gathered[name] = pl.DataFrame([arm, replicate, *measured, *swept]).rechunk()
     return gathered

@@ -5,8 +5,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from simclick.core.files import fingerprint, safe_name
 from simclick.core.settings import walk
 from simclick.core.version import VERSION
@@ -57,10 +55,8 @@ class Task:
     @property
     def files(self) -> list[str]:
         """All that it writes in the results folder."""
-        return [
-            self.run_file,
-            *([self.log_file, context_path(Path(self.log_file)).as_posix()] if self.log_file else []),
-        ]
+        log = [self.log_file, context_path(Path(self.log_file)).as_posix()] if self.log_file else []
+        return [self.run_file, *log]
 
     def __str__(self) -> str:
         swept = "".join(f", {key} = {label}" for key, label in self.point.labels.items())
@@ -73,12 +69,7 @@ class Experiment:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario, self.points = scenario, points(scenario)
         self.tasks = [
-            Task(
-                point,
-                arm,
-                replicate,
-                f"{safe_name(arm)}-{replicate}" + (f".{number}" if scenario.sweep else ""),
-            )
+            Task(point, arm, replicate, f"{safe_name(arm)}-{replicate}" + (f".{number}" if scenario.sweep else ""))
             for number, point in enumerate(self.points, 1)
             for replicate in range(1, point.scenario.replicates + 1)
             for arm in point.scenario.all_arms
@@ -87,7 +78,7 @@ class Experiment:
         self.notes: list[str] = []
         self.sizes: list[limits.Size] = []
         idle_keys = [self._check(point.scenario) for point in self.points]
-        self.notes += idle.review(scenario, self.points, idle_keys)
+        self.notes = [*dict.fromkeys(self.notes), *idle.review(scenario, self.points, idle_keys)]
         if passed := limits.excess(self.points, self.sizes):
             raise InputError(f"{scenario.name}: {'.'.join(map(str, passed[0]))}: {passed[1]}")
 
@@ -105,19 +96,22 @@ class Experiment:
         return Run(scenario, world, task.arm, arm, task.replicate, task.reference, task.second_draw)
 
     def _check(self, scenario: Scenario) -> idle.Reasons:
+        """Try one point of the sweep against its world, and add its notes and its size."""
         world = self.world(scenario, 1)
         catalog = world.catalog
         for _, part in walk(scenario):
             if isinstance(part, Learner) and part is not scenario.world.incumbent:
                 with blame(part):
                     part.check(catalog)
-        for name, arm in scenario.arms.items():
-            Run(scenario, world, name, arm).check()
-        notes, loop = list(world.notes), scenario.loop
-        waiting = [name for name, arm in scenario.all_arms.items() if arm.ranker.reference != "incumbent"]
-        if waiting and loop.retrain_every + loop.deploy_delay >= loop.horizon:
-            notes.append(f"The run ends before any retraining goes live, so the incumbent serves: {', '.join(waiting)}")
-        self.notes += [note for note in notes if note not in self.notes]
+        runs = [Run(scenario, world, name, arm) for name, arm in scenario.arms.items()]
+        for run in runs:
+            run.check()
+        self.notes += world.notes
+        if scenario.loop.retrain_every + scenario.loop.deploy_delay >= scenario.loop.horizon:
+            trained = [name for name, arm in scenario.all_arms.items() if arm.ranker.reference != "incumbent"]
+            judged = {run.name for run in runs if run.evaluate and not run.evaluate.candidates}  # As the candidate.
+            if waiting := ", ".join(name for name in trained if name not in judged):
+                self.notes.append(f"The run ends before any retraining goes live, so the incumbent serves: {waiting}")
         features = 0 if catalog.features is None else catalog.features.shape[1]
         self.sizes.append((len(catalog.queries), catalog.pairs, features))
         return idle.find(scenario, world)
@@ -159,10 +153,7 @@ class Experiment:
             "kind": "run",
             "finished": False,
             "scenario": self.scenario.model_dump(mode="json", fallback=repr),
-            "versions": {
-                "simclick": VERSION,
-                **{name: metadata.version(name) for name in _PACKAGES},
-            },
+            "versions": {"simclick": VERSION} | {name: metadata.version(name) for name in _PACKAGES},
             "fingerprints": {
                 "data": {str(file): fingerprint(file) for file in self.files},
                 "plugins": code_fingerprints(self.plugins),
@@ -177,13 +168,3 @@ class Experiment:
             "failures": [],
             "tables": {},
         }
-
-
-def _try_timeline(run: Run) -> None:
-    """Meet each event once, and each behaviour with its page, so that none fails only after hours."""
-    stages = [run.first_conditions()]
-    for index, event in sorted(run.events, key=lambda entry: entry[1].at):
-        with blame(event):
-            stages.append(event.apply(stages[-1], event.at, run.setup.world_key(1).child("event", index)))
-    for surface in {id(surface): surface for stage in stages for surface in stage.surfaces}.values():
-        surface.law(run.world, np.zeros((1, surface.page.size), int), np.array([-1]))

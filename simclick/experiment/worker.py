@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,17 +13,19 @@ from threadpoolctl import threadpool_limits
 
 from simclick.engine.loop import simulate
 from simclick.engine.run import Run
+from simclick.errors import no_exit
 from simclick.exact_bias.limits import limits
 from simclick.experiment.second_draw import with_second_errors
 from simclick.formats.logs.saved import context_path, save_context
-from simclick.plugins import no_exit
+
+Tables = dict[str, pl.DataFrame]
 
 
 @dataclass(frozen=True)
 class TaskResult:
     tables: bytes
     """A zip archive with a Parquet file for each table, just as ``runs/`` keeps it."""
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: dict[str, bytes]
     """The saved log, by path in the results folder, from a worker that cannot write there."""
 
 
@@ -53,7 +55,7 @@ def execute_pickled(job: bytes) -> TaskResult:
     return execute(run, log_file, folder, lambda: None)
 
 
-def pack(tables: dict[str, pl.DataFrame]) -> bytes:
+def pack(tables: Tables) -> bytes:
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as members:
         for name, table in tables.items():
@@ -62,6 +64,6 @@ def pack(tables: dict[str, pl.DataFrame]) -> bytes:
     return archive.getvalue()
 
 
-def unpack(archive: bytes) -> dict[str, pl.DataFrame]:
+def unpack(archive: bytes) -> Tables:
     with zipfile.ZipFile(io.BytesIO(archive)) as members:
         return {name.removesuffix(".parquet"): pl.read_parquet(members.read(name)) for name in members.namelist()}

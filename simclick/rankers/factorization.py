@@ -79,9 +79,9 @@ class MatrixFactorization(Ranker):
     def fit(self, log: ClickLog, catalog: Catalog) -> Factors:
         pages = log.pages
         page, slot = np.nonzero(pages.click)
-        pair, (worth, note) = pages.pair[page, slot], self._click_weights(log, catalog)
+        pair, (by_rank, note) = pages.pair[page, slot], self._click_weights(log, catalog)
         asker = pages.user[page] if log.users else catalog.query[pair]
-        weight = pages.weight[page] * worth[pages.segment[page], slot]
+        weight = pages.weight[page] * by_rank[pages.segment[page], slot]
         if not weight.any():
             raise UnsupportedError("the log has no clicks")
         weight *= pages.weight[page].sum() / weight.sum()  # So that weighting does not weaken the penalty.

@@ -36,18 +36,17 @@ def fit_pointwise(
         by_row = sum_by(row, error, rows)
         gradient = np.r_[by_row @ features, sum_by(group, error, groups), by_row] + ridge * point
         curvatures = sum_by(row * groups + group, curvature, rows * groups).reshape(rows, groups)
-        cross = np.c_[
-            features * curvatures.sum(axis=1, keepdims=True), curvatures
-        ]  # Each own term against the shared ones.
+        # The Hessian's block of each own term against the shared ones.
+        cross = np.c_[features * curvatures.sum(axis=1, keepdims=True), curvatures]
         upper = features.T @ cross
         hessian = np.r_[upper, np.c_[upper[:, width:].T, np.diag(curvatures.sum(axis=0))]] + np.diag(ridge[:shared])
         if not own_terms:
             return gradient, np.r_[np.linalg.solve(hessian, gradient[:shared]), np.zeros(rows)]
         # The own terms' block of the Hessian is diagonal, so they are eliminated first (Schur's complement).
-        ease = 1 / (curvatures.sum(axis=1) + ridge[shared:])
-        eased = cross.T * ease
-        step = np.linalg.solve(hessian - eased @ cross, gradient[:shared] - eased @ gradient[shared:])
-        return gradient, np.r_[step, ease * (gradient[shared:] - cross @ step)]
+        inverse = 1 / (curvatures.sum(axis=1) + ridge[shared:])
+        scaled = cross.T * inverse
+        step = np.linalg.solve(hessian - scaled @ cross, gradient[:shared] - scaled @ gradient[shared:])
+        return gradient, np.r_[step, inverse * (gradient[shared:] - cross @ step)]
 
     point = minimise(lambda at: cross_entropy(scores(at), wins, trials) + ridge @ at**2 / 2, newton, len(ridge))
     return point[:width], point[shared:]

@@ -10,7 +10,7 @@ from simclick.scenario import limits, yaml_tree
 from simclick.scenario.editing import assign, unfold
 from simclick.scenario.messages import locate, validate
 from simclick.scenario.schema import Scenario
-from simclick.scenario.sweep import defaults, overwrites, points
+from simclick.scenario.sweep import overwrites, points
 
 Source: TypeAlias = Scenario | Mapping[str, Any] | Path | str
 Overrides: TypeAlias = Mapping[str, Any] | Sequence[str]
@@ -52,22 +52,26 @@ def load_scenario(source: Source, overrides: Overrides = ()) -> Scenario:
     overrides = [overrides] if isinstance(overrides, str) else overrides
     changes = overrides.items() if isinstance(overrides, Mapping) else map(_parse_override, overrides)
     for key, value in changes:
-        if key.startswith("sweep."):
-            tree["sweep"] = (unfold(tree.get("sweep")) or {}) | {key.removeprefix("sweep."): value}
-        elif isinstance(swept := tree.get("sweep"), Mapping) and overwrites(swept, key):
-            others = {name: values for name, values in swept.items() if name != key}
-            if overwrites(others, key):
-                tree["sweep"] = {**swept, key: [value]}  # Then it applies after the sweep's own values.
-            else:
-                tree = assign(tree | {"sweep": others}, key, value, defaults())
-        else:
-            tree = assign(tree, key, value, defaults())
+        tree = _override(tree, key, value)
     scenario = validate(Scenario, tree, origin)
     found = points(scenario)
     if passed := limits.excess(found, [point.scenario.world.size() or (1, 1, 0) for point in found]):
         place, name = locate(tree, passed[0], origin)
         raise InputError(f"{place}: {name}: {passed[1]}")
     return scenario
+
+
+def _override(tree: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
+    """Set a key so that it holds at every point of the sweep."""
+    sweep = tree.get("sweep")
+    if key.startswith("sweep."):
+        return tree | {"sweep": (unfold(sweep) or {}) | {key.removeprefix("sweep."): value}}
+    if isinstance(sweep, Mapping):
+        others = {name: values for name, values in sweep.items() if name != key}
+        if overwrites(others, key):
+            return tree | {"sweep": {**sweep, key: [value]}}  # Then it applies after the sweep's own values.
+        tree = tree | {"sweep": others}
+    return assign(tree, key, value)
 
 
 def _find(source: str | Path) -> Path:

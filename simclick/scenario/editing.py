@@ -7,6 +7,7 @@ from typing import Any
 from simclick.core.settings import ByRank, Settings, Text
 from simclick.errors import InputError, suggest
 from simclick.plugins import Plugin
+from simclick.scenario.schema import Scenario
 
 _NAMED = ("arms", "segments")
 
@@ -23,16 +24,17 @@ def unfold(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple) else value
 
 
-def assign(tree: Mapping[str, Any], key: str, value: Any, defaults: Mapping[str, Any]) -> dict[str, Any]:
+def assign(tree: Mapping[str, Any], key: str, value: Any) -> dict[str, Any]:
     """A copy of ``tree`` with one value set. A list's entry is named by its name, type or number from 1."""
     first = key.partition(".")[0]
-    start = {first: defaults[first]} if first in defaults and first not in tree else {}
-    changed: dict[str, Any] = _assign({**tree, **start}, key, value, key, ())
+    if first not in tree and first in Scenario.model_fields:
+        tree = {**tree, first: Scenario.model_fields[first].default}
+    changed: dict[str, Any] = _assign(tree, key, value, getattr(key, "place", "") or f'"{key}"', ())
     return changed
 
 
-def _assign(node: Any, path: str, value: Any, key: str, above: tuple[str, ...]) -> Any:
-    place = getattr(key, "place", "") or f'"{key}"'
+def _assign(node: Any, path: str, value: Any, place: str, above: tuple[str, ...]) -> Any:
+    """``path`` is what remains of the key below the names ``above``, and ``place`` is where it was written."""
     node, in_arm = unfold(node), len(above) == 2 and above[0] == "arms"
     if isinstance(node, str) and re.match(r"[^\W\d]", node):
         node = {"ranker" if in_arm else "type": node}
@@ -50,11 +52,11 @@ def _assign(node: Any, path: str, value: Any, key: str, above: tuple[str, ...]) 
         if not 0 <= index < len(node):
             known = [*names, *map(str, range(1, len(node) + 1))]
             raise InputError(f'{place}: {".".join(above)} has no entry "{head}"; {suggest(head, known)}')
-        node[index] = _assign(node[index], rest, value, key, (*above, head)) if rest else value
+        node[index] = _assign(node[index], rest, value, place, (*above, head)) if rest else value
         return node
     if rest and not fitting and len(above) == 1 and above[0] in _NAMED:
         raise InputError(f'{place}: {above[0]} has no entry "{head}"; {suggest(head, names)}')
-    child = _assign(node.get(head), rest, value, key, (*above, head)) if rest else value
+    child = _assign(node.get(head), rest, value, place, (*above, head)) if rest else value
     name = Text(head)
     name.place = place
     return {(name if old == head and not rest else old): entry for old, entry in node.items()} | {name: child}

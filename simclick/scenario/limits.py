@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import islice
 
-from simclick.core.settings import Location
+from simclick.core.settings import LONGEST_DURATION, Location
 from simclick.estimators.base import BY_PAIR, needs_pages
 from simclick.evaluation.base import Offline
 from simclick.policies.base import Policy
@@ -15,7 +15,6 @@ MOST_SESSIONS = 5e9
 """In one run. Expected examinations are summed in 64 bits with 30 behind the point."""
 MOST_RUNS = 1_000_000
 MOST_EVENTS = 10_000
-LONGEST_RUN = timedelta(days=36_500)
 
 Size = tuple[int, int, int]
 """Queries, pairs and features."""
@@ -63,13 +62,13 @@ def excess(points: Sequence[SweepPoint], sizes: Sequence[Size]) -> tuple[Locatio
     runs = tables = 0.0
     for point, size in zip(points, sizes, strict=True):
         scenario = point.scenario
-        if scenario.loop.retrain_every > LONGEST_RUN / scenario.loop.cycles:
+        if scenario.loop.retrain_every > LONGEST_DURATION / scenario.loop.cycles:
             return ("loop",), "the run would last over the limit of 100 years"
         if sessions(scenario) > MOST_SESSIONS:
             cause = f"{sessions(scenario):.3g} sessions in one run; the limit is {MOST_SESSIONS:.0e}"
             return ("traffic", "sessions_per_day"), cause
         for index, event in enumerate(scenario.timeline):
-            if any(True for _ in islice(event.times(scenario.loop.horizon), MOST_EVENTS, None)):
+            if len(list(islice(event.times(scenario.loop.horizon), MOST_EVENTS + 1))) > MOST_EVENTS:
                 return ("timeline", index), f"happens over the limit of {MOST_EVENTS:,} times"
         runs += len(scenario.all_arms) * scenario.replicates
         if runs > MOST_RUNS:

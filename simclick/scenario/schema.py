@@ -33,11 +33,11 @@ _UNTRAINED = "no ranker is trained on clicks; an estimator has a window of its o
 
 def _dotted_keys(sweep: Any) -> Any:
     """Check the keys here, as a ``str`` annotation would strip them of their line numbers."""
-    if isinstance(sweep, dict) and not all(isinstance(key, str) for key in sweep):
+    if not isinstance(sweep, dict):
+        return {} if sweep is None else sweep
+    if not all(isinstance(key, str) for key in sweep):
         raise ValueError("each key must be the dotted name of a scenario key")
-    if isinstance(sweep, dict):
-        return {key: np.asarray(v).tolist() if isinstance(v, range | np.ndarray) else v for key, v in sweep.items()}
-    return {} if sweep is None else sweep
+    return {key: np.asarray(v).tolist() if isinstance(v, range | np.ndarray) else v for key, v in sweep.items()}
 
 
 class Scenario(Setup):
@@ -108,7 +108,7 @@ class Scenario(Setup):
         return self
 
     @model_validator(mode="after")
-    def _contests_exist(self) -> Self:
+    def _evaluation_fits(self) -> Self:
         if self.evaluate is None:
             return self
         single = [name for name, arm in self.arms.items() if not arm.split]
@@ -132,10 +132,8 @@ class Scenario(Setup):
             raise fault(("segments",), "log_seen must be the same in every segment")
         for location, part in walk(self):
             if isinstance(part, ByRank) and part.ranks < (size := self.page_size(location)):
-                raise fault(
-                    location,
-                    f"has {part.ranks} values, but the page has {size} ranks; add more, or set page.size",
-                )
+                cause = f"has {part.ranks} values, but the page has {size} ranks"
+                raise fault(location, f"{cause}; add more, or set page.size")
         return self
 
     @model_validator(mode="after")
@@ -150,17 +148,14 @@ class Scenario(Setup):
 
     def page_size(self, location: Location) -> int:
         """The largest page to which the key or block at ``location`` applies."""
-        surfaces = self.surfaces
-        if location[:1] == ("behaviour",):
-            surfaces = tuple(surface for surface in surfaces if surface.behaviour is self.behaviour)
-        elif len(location) > 1 and location[0] == "segments":
-            surfaces = tuple(surface for surface in surfaces if surface.name == location[1])
-        elif (
-            len(location) > 1
-            and location[0] == "timeline"
-            and (reached := self.timeline[int(location[1])].reached_segments)
-        ):
-            surfaces = tuple(surface for surface in surfaces if surface.name in reached)
+        surfaces = list(self.surfaces)
+        match location:
+            case "behaviour", *_:
+                surfaces = [surface for surface in surfaces if surface.behaviour is self.behaviour]
+            case "segments", name, *_:
+                surfaces = [surface for surface in surfaces if surface.name == name]
+            case "timeline", int(index), *_ if reached := self.timeline[index].reached_segments:
+                surfaces = [surface for surface in surfaces if surface.name in reached]
         return max((surface.page.size for surface in surfaces), default=0)
 
     def behaviours(self) -> list[tuple[Behaviour, int]]:

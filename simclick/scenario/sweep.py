@@ -1,7 +1,7 @@
 """The points of a sweep: one scenario for each combination of values."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -28,14 +28,13 @@ class SweepPoint:
     scenario: Scenario
 
 
-def defaults() -> dict[str, Any]:
-    return {name: field.default for name, field in Scenario.model_fields.items()}
-
-
 def points(scenario: Scenario) -> list[SweepPoint]:
     """The first key varies slowest. Without a sweep there is one point, the scenario itself."""
     if not scenario.sweep:
         return [SweepPoint({}, scenario)]
+    for key in _swept_keys(scenario.sweep):
+        if str(key).partition(".")[0] in _FIXED:
+            raise InputError(f'{place_of(key)}: "{key}" cannot be swept')
     axes = {key: _axis(key, values) for key, values in scenario.sweep.items()}
     if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
         raise InputError(f"{place_of(next(iter(axes)))}: {count:,} combinations; the limit is {MOST_POINTS:,}")
@@ -46,7 +45,7 @@ def points(scenario: Scenario) -> list[SweepPoint]:
         values = {key: value for key, (_, value) in chosen.items()}
         values = values.pop(CASE, {}) | values
         for key in sorted(values, key=lambda key: key.count(".")):  # A whole block before any key inside it.
-            tree = assign(tree, key, values[key], defaults())
+            tree = assign(tree, key, values[key])
         labels = {str(key): label for key, (label, _) in chosen.items()}
         where = ", ".join(f"{key} = {label}" for key, label in labels.items())
         try:
@@ -58,9 +57,12 @@ def points(scenario: Scenario) -> list[SweepPoint]:
 
 def overwrites(sweep: Mapping[Any, Any], key: str) -> bool:
     """Whether the sweep sets ``key``, or a block that holds it."""
+    return any(f"{key}.".startswith(f"{name}.") for name in _swept_keys(sweep))
+
+
+def _swept_keys(sweep: Mapping[Any, Any]) -> list[Any]:
     cases = sweep[CASE].values() if isinstance(sweep.get(CASE), Mapping) else ()
-    swept = [*sweep, *(name for case in cases if isinstance(case, Mapping) for name in case)]
-    return any(f"{key}.".startswith(f"{name}.") for name in swept)
+    return [*sweep, *(name for case in cases if isinstance(case, Mapping) for name in case)]
 
 
 def place_of(key: str) -> str:
@@ -68,31 +70,31 @@ def place_of(key: str) -> str:
 
 
 def _axis(key: str, values: Any) -> list[tuple[Label, Any]]:
-    """Each value with its label. Labels are numbers if all can be, so that figures get a numeric axis."""
-    if key.partition(".")[0] in _FIXED:
-        raise InputError(f'{place_of(key)}: "{key}" cannot be swept')
+    """Each value of a swept key, with its label."""
     if not isinstance(values, Mapping | list | tuple) or not values or "type" in values:
         raise InputError(f'{place_of(key)}: the sweep of "{key}" needs a list of values, or labels with values')
-    if key == CASE:
-        if not isinstance(values, Mapping) or not all(isinstance(case, dict) for case in values.values()):
-            raise InputError(f'{place_of(key)}: "case" needs labels, each with dotted keys and their values, or {{}}')
-        if fixed := [name for case in values.values() for name in case if str(name).partition(".")[0] in _FIXED]:
-            raise InputError(f'{place_of(fixed[0])}: "{fixed[0]}" cannot be swept')
-    labels: list[Any]
+    if key == CASE and not (isinstance(values, Mapping) and all(isinstance(case, dict) for case in values.values())):
+        raise InputError(f'{place_of(key)}: "case" needs labels, each with dotted keys and their values, or {{}}')
+    labels: Sequence[Label]
     if isinstance(values, Mapping):
         labels, values = [str(label) for label in values], list(values.values())
     else:
-        try:
-            labels = [None if value is None else float(parse_number(value)) for value in values]  # type: ignore[arg-type]
-        except (TypeError, ValueError, OverflowError):
-            labels = [_words(value, full=False) for value in values]
-            labels = labels if len(set(labels)) == len(labels) else [_words(value, full=True) for value in values]
-        else:
-            if all(label is None or (label.is_integer() and abs(label) < 2**53) for label in labels):
-                labels = [None if label is None else int(label) for label in labels]
+        labels = _labels(values)
     if len(set(labels)) < len(labels):
         raise InputError(f'{place_of(key)}: the sweep of "{key}" has a value twice')
     return list(zip(labels, values, strict=True))
+
+
+def _labels(values: Sequence[Any]) -> Sequence[Label]:
+    """Numbers if all can be, so that figures get a numeric axis. Else the shortest words that tell them apart."""
+    try:
+        numbers = [None if value is None else float(parse_number(value)) for value in values]  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        short = [_words(value, full=False) for value in values]
+        return short if len(set(short)) == len(short) else [_words(value, full=True) for value in values]
+    if all(number is None or (number.is_integer() and abs(number) < 2**53) for number in numbers):
+        return [None if number is None else int(number) for number in numbers]
+    return numbers
 
 
 def _words(value: Any, full: bool) -> str:

@@ -4,6 +4,7 @@
 equal keys. Building the tree from the parser's events avoids that, and lets limits apply as it grows.
 """
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -39,28 +40,30 @@ def parse(data: bytes | str, source: str, folder: Path = Path(), lines: bool = T
     try:
         return reader.document()
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        assert mark is not None
-        raw = data.encode() if isinstance(data, str) else data
-        line = b"".join(raw.splitlines()[mark.line : mark.line + 1])
-        cause = f"{error.problem} {error.context or ''}".strip()
-        if b"\t" in line[: len(line) - len(line.lstrip())]:
-            cause = "a tab in the indentation; indent with spaces"
-        elif "\N{NO-BREAK SPACE}".encode() in b"".join(raw.splitlines()[max(mark.line - 1, 0) : mark.line + 1]):
-            cause = "a no-break space here or on the line above, as pasted text often has; retype the spaces"
-        elif error.context_mark and error.context_mark.line != mark.line:
-            cause += f" that starts on line {error.context_mark.line + 1}"
-        raise InputError(f"{reader.place(mark)}: not valid YAML: {cause}") from None
+        cause = _cause(error, (data.encode() if isinstance(data, str) else data).splitlines())
+        raise InputError(f"{reader.place(error.problem_mark)}: not valid YAML: {cause}") from None
     except yaml.reader.ReaderError as error:
         line_number = data.count(b"\n", 0, error.position) + 1 if isinstance(data, bytes) else 1
         raise InputError(f"{source}:{line_number}: not text ({error.reason}); save the file as UTF-8") from None
 
 
+def _cause(error: Any, lines: list[bytes]) -> str:
+    """The parser's account of an error, unless a character that cannot be seen explains it."""
+    number = error.problem_mark.line
+    if re.match(rb"\s*\t", b"".join(lines[number : number + 1])):
+        return "a tab in the indentation; indent with spaces"
+    if "\N{NO-BREAK SPACE}".encode() in b"".join(lines[max(number - 1, 0) : number + 1]):
+        return "a no-break space here or on the line above, as pasted text often has; retype the spaces"
+    cause = f"{error.problem} {error.context or ''}".strip()
+    start = error.context_mark.line if error.context_mark else number
+    return cause if start == number else f"{cause} that starts on line {start + 1}"
+
+
 class _Reader:
     def __init__(self, events: Iterator[Any], source: str, folder: Path, lines: bool) -> None:
         self._events, self._source, self._folder, self._lines = events, source, folder.absolute(), lines
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._values = self._deepest = 0
+        self._anchors: dict[str, Any] = {}
+        self._values = 0
 
     def place(self, mark: Any) -> str:
         return f"{self._source}:{mark.line + 1}:{mark.column + 1}" if self._lines else self._source
@@ -77,24 +80,27 @@ class _Reader:
                 tree = found
         return tree
 
-    def _grow(self, event: Any, values: int, depth: int) -> None:
-        self._values, self._deepest = self._values + values, max(self._deepest, depth)
+    def _count(self, event: Any, depth: int, repeated: Any = None) -> None:
+        """Count a node against the limits, and for an alias all that it repeats."""
+        self._values += 1
         if depth > MOST_DEPTH:
             raise self._refuse(event, f"nested deeper than the limit of {MOST_DEPTH} levels")
         if self._values > MOST_VALUES:
             raise self._refuse(event, f"over the limit of {MOST_VALUES:,} values, with aliases expanded")
+        if isinstance(repeated, dict | list):
+            for child in [*repeated, *repeated.values()] if isinstance(repeated, dict) else repeated:
+                self._count(event, depth + 1, child)
 
     def _node(self, event: Any, depth: int, is_key: bool = False) -> Any:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._refuse(event, f"*{event.anchor} refers to no anchor that is complete by here")
-            value, size, levels = self._anchors[event.anchor]
-            self._grow(event, size, depth + levels)
-            return value
+            self._count(event, depth, self._anchors[event.anchor])
+            return self._anchors[event.anchor]
         if event.tag and not event.tag.endswith((":str", ":int", ":float", ":bool", ":map", ":seq")):
             raise self._refuse(event, f"the tag {event.tag} is not allowed; a scenario never loads code")
-        values_before, deepest_before, self._deepest = self._values, self._deepest, depth
-        self._grow(event, 1, depth)
+        self._count(event, depth)
+        value: Any
         if isinstance(event, yaml.ScalarEvent):
             value = self._scalar(event, is_key)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -102,8 +108,7 @@ class _Reader:
         else:
             value = self._mapping(depth)
         if event.anchor:
-            self._anchors[event.anchor] = value, self._values - values_before, self._deepest - depth
-        self._deepest = max(self._deepest, deepest_before)
+            self._anchors[event.anchor] = value
         return value
 
     def _children(self) -> Iterator[Any]:

@@ -149,3 +149,8 @@ def test_a_file_that_forgets_to_register_is_told_so(tmp_path):
     (tmp_path / "shy.py").write_text("import simclick\nclass Shy(simclick.Ranker): ...\n")
     with pytest.raises(PluginError, match=r"put @simclick\.register above class Shy"):
         simclick.check(SMALL, plugins=tmp_path / "shy.py")
+
+
+def test_a_ranker_that_never_goes_live_is_named_unless_it_is_there_to_be_judged():
+    assert not simclick.check("evaluation-ladder").notes
+    assert simclick.check("evaluation-ladder", overrides={"evaluate": None}).notes[0].endswith("serves: debiased")
