@@ -1,6 +1,6 @@
 """A source's estimates as the tables that a correction reads, with their errors and with their gaps filled."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +11,6 @@ from simclick.core.arrays import Floats, ratio, sum_by
 from simclick.errors import UnsupportedError
 from simclick.estimators.assumptions import NOT_PBM, rejects_lines, rejects_pbm
 from simclick.estimators.base import Axis, Estimate, Estimator
-from simclick.estimators.examination.feedback import find_feedback
 from simclick.estimators.using import (
     CHAINS,
     POSITION,
@@ -100,14 +99,12 @@ def find_bias(using: Plugin | None, models: Sequence[Model], log: ClickLog, cata
 
     Without ``errors``, ``using`` is spared the work on its own uncertainty.
     """
-    reasons: list[str] = []
+    # The correction as a whole resamples users, fitting its source again each time.
+    pooled, reasons = replace(log, users=0) if log.users else log, []
 
     def of(source: Plugin) -> Bias | None:
         try:
-            # The correction as a whole resamples users, fitting its source again each time.
-            found = parameters(
-                source, replace(log, users=0) if log.users else log, catalog, intervals=errors or not using
-            )
+            found = parameters(source, pooled, catalog, intervals=errors or using is None)
         except UnsupportedError as reason:
             reasons.append(f"{source.type}: {reason}")
             return None
@@ -118,23 +115,11 @@ def find_bias(using: Plugin | None, models: Sequence[Model], log: ClickLog, cata
         reasons.append(f"{found.source} does not give {described(models)}")
         return None
 
-    tiers: Iterable[Sequence[Plugin]]
-    if using is not None:
-        tiers = [[using]]
-    elif POSITION not in models:
-        tiers = default_sources(models[0])
-    elif TRUST in models and rejects_pbm(log, catalog):
-        reasons.append(NOT_PBM)
-        tiers = default_sources(TRUST)
-    else:  # A modelled curve is for a ranker that learns, and only adds assumptions elsewhere.
-        tiers = (
-            tier
-            for tier in default_sources(POSITION)
-            if tier and (tier[0].evidence != "modelled" or find_feedback(log, catalog).found)
-        )
-    for tier in tiers:
+    for tier in default_sources(models, log, catalog) if using is None else [[using]]:
         if supported := [bias for source in tier if (bias := of(source))]:
             return min(supported, key=lambda bias: bias.doubt)
+    if using is None and {TRUST, POSITION} <= set(models) and rejects_pbm(log, catalog):
+        reasons.insert(0, NOT_PBM)
     raise UnsupportedError(f"nothing to correct with ({'; '.join(reasons)})")
 
 

@@ -11,7 +11,7 @@ from simclick.catalog import Catalog
 from simclick.core.arrays import Bools, Floats, distinct, ratio, sum_by
 from simclick.estimators.bias import Bias
 from simclick.estimators.correction import Correction, Weigh
-from simclick.estimators.layouts import Layouts, last_click_above
+from simclick.estimators.layouts import Layouts, browsed, last_click_above
 from simclick.estimators.using import CCM, CHAINS, DBN, UBM, Model
 from simclick.estimators.weighting import Exposures, Weighted
 from simclick.log import ClickLog, Pages
@@ -45,19 +45,10 @@ def _above(factors: Floats) -> Floats:
 
 def examination(pages: Layouts, bias: Bias, attraction: Floats) -> Floats:
     """[pages, slots] The chance that each rank is examined, given the items and not their clicks."""
-    if bias.model != UBM:
-        after_click, after_skip = _going_on(pages, bias, attraction)
-        return _above(attraction * after_click + (1 - attraction) * after_skip)
-    examined: Floats = np.empty(pages.pair.shape)
-    last_click = np.zeros((len(examined), examined.shape[1] + 1))  # Its distribution so far; column 0 is none.
-    last_click[:, 0] = 1
-    for slot in range(examined.shape[1]):
-        looks = last_click[:, : slot + 1] * bias.tables[UBM[0]][pages.segment, slot, : slot + 1]
-        examined[:, slot] = looks.sum(axis=1)
-        clicks = np.minimum(looks * attraction[:, slot, None], last_click[:, : slot + 1])
-        last_click[:, : slot + 1] -= clicks
-        last_click[:, slot + 1] = clicks.sum(axis=1)
-    return examined
+    if bias.model == UBM:
+        return browsed(bias.tables[UBM[0]], pages.segment, attraction)
+    after_click, after_skip = _going_on(pages, bias, attraction)
+    return _above(attraction * after_click + (1 - attraction) * after_skip)
 
 
 def attraction_of(pages: Layouts, bias: Bias, pairs: int) -> Floats:

@@ -49,3 +49,19 @@ def last_click_above(click: Bools) -> Ints:
     last = np.zeros(click.shape, np.int32)
     np.maximum.accumulate(click[:, :-1] * np.arange(1, click.shape[1], dtype=np.int32), axis=1, out=last[:, 1:])
     return last
+
+
+def browsed(table: Floats, segment: Ints | list[int], attraction: Floats) -> Floats:
+    """[pages, slots] The chance of examination under UBM, given the items' attraction and not their clicks.
+
+    ``table`` is [segments, slots, slots], and ``segment`` has an entry for each page or one for all.
+    """
+    examined = np.empty(attraction.T.shape)
+    last_click = np.zeros((len(examined) + 1, len(attraction)))  # Its distribution so far; row 0 is none.
+    last_click[0] = 1
+    for slot, appeal in enumerate(attraction.T):
+        looks = last_click[: slot + 1] * table[segment, slot, : slot + 1].T
+        clicks = np.minimum(looks * appeal, last_click[: slot + 1])
+        last_click[: slot + 1] -= clicks
+        examined[slot], last_click[slot + 1] = looks.sum(axis=0), clicks.sum(axis=0)
+    return examined.T

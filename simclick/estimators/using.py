@@ -1,6 +1,6 @@
 """Where a correction gets its parameters: from the oracle, an estimator, or an assumed behaviour."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, Protocol, get_args, runtime_checkable
 
@@ -9,9 +9,12 @@ import numpy as np
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats
 from simclick.errors import InputError, UnsupportedError
+from simclick.estimators.assumptions import rejects_pbm
 from simclick.estimators.base import BY_PAIR, Axis, Estimate, Estimator, Evidence
+from simclick.estimators.click_models.base import ClickModel
 from simclick.estimators.click_models.dcm import DependentModel
 from simclick.estimators.click_models.trust import TrustModel
+from simclick.estimators.examination.feedback import find_feedback
 from simclick.estimators.oracle import Oracle
 from simclick.log import ClickLog
 from simclick.plugins import Named, Plugin, blame, register, registered
@@ -56,20 +59,28 @@ class Parameters:
         return next(wanted, None)
 
 
-def default_sources(model: Model) -> list[list[Estimator]]:
-    """The estimators to try for a model, in tiers of like evidence, best first."""
+def default_sources(models: Sequence[Model], log: ClickLog, catalog: Catalog) -> Iterator[list[Estimator]]:
+    """The estimators to try for some models, in tiers of like evidence, best first."""
     # Nobody reads a default's held-out fit, which would double its cost.
-    if model != POSITION:
-        return [[TrustModel(held_out=False) if model == TRUST else DependentModel(held_out=False)]]
+    if TRUST in models and (POSITION not in models or rejects_pbm(log, catalog)):
+        yield [TrustModel(held_out=False)]
+    elif POSITION not in models:
+        yield [DependentModel(held_out=False)]
+    else:
+        for evidence in get_args(Evidence):
+            # A modelled curve is for a ranker that learns, and only adds assumptions elsewhere.
+            if evidence != "modelled" or find_feedback(log, catalog).found:
+                yield _curves(evidence)
+
+
+def _curves(evidence: Evidence) -> list[Estimator]:
+    """Those that need no settings, and no whole pages, which every run with a correction would then have to keep."""
+    declared = [each for each in registered("estimator").values() if issubclass(each, Estimator)]
+    plain = [each for each in declared if not any(key.is_required() for key in each.model_fields.values())]
     curves = [
-        each.model_validate({"held_out": False} if "held_out" in each.model_fields else {})
-        for each in registered("estimator").values()
-        if issubclass(each, Estimator)
-        and each.evidence
-        and not any(key.is_required() for key in each.model_fields.values())
+        each(held_out=False) if issubclass(each, ClickModel) else each() for each in plain if each.evidence == evidence
     ]
-    # One that reads pages would have every run with a correction keep them.
-    return [[each for each in curves if each.evidence == tier and not each.reads_pages] for tier in get_args(Evidence)]
+    return [each for each in curves if not each.reads_pages]
 
 
 def offered(source: Plugin) -> Sequence[str] | None:

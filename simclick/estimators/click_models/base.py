@@ -20,7 +20,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Bools, Floats, Ints, ratio, sum_by
+from simclick.core.arrays import Bools, Floats, Ints, ratio
 from simclick.core.settings import IdleKeys, Surroundings
 from simclick.errors import UnsupportedError
 from simclick.estimators.base import Estimate, Estimator, require_clicks
@@ -185,4 +185,4 @@ class ClickModel(Estimator):
 def changes_rank(log: ClickLog, catalog: Catalog) -> bool:
     """Whether any pair was shown at more than one rank."""
     cells = log.counts.take(log.counts.impressions > 0).merged("pair", "rank")
-    return bool(sum_by(cells.pair, np.ones(len(cells)), catalog.pairs).max(initial=0) > 1)
+    return bool(np.bincount(cells.pair, minlength=catalog.pairs).max(initial=0) > 1)

@@ -15,7 +15,7 @@ from simclick.estimators.click_models.matching import UNLINKED, match
 from simclick.estimators.click_models.peers import Peers
 from simclick.estimators.click_models.rank_changes import RankChangeModel
 from simclick.estimators.examination.curves import curve
-from simclick.estimators.layouts import last_click_above
+from simclick.estimators.layouts import browsed, last_click_above
 from simclick.estimators.newton import Convergence
 from simclick.log import ClickLog, Pages
 from simclick.plugins import register
@@ -58,18 +58,10 @@ class BrowsingFit(Fit):
         return self.examination_after_click[slot - beyond, np.clip(last - beyond, 0, slot - beyond)]
 
     def click_probabilities(self, pair: Ints, click: Bools | None = None) -> Floats:
-        slots = pair.shape[1]
-        table = self._table(slots)
-        if click is not None:
-            return table[np.arange(slots), last_click_above(click)] * self._attraction(pair)
-        attraction = self._attraction(pair.T)
-        chances, last = np.empty(attraction.shape), np.zeros((slots + 1, len(pair)))
-        last[0] = 1  # The chance that the last click so far is at each rank.
-        for slot in range(slots):
-            clicking = last[: slot + 1] * table[slot, : slot + 1, None] * attraction[slot]
-            last[: slot + 1] -= clicking
-            last[slot + 1] = chances[slot] = clicking.sum(axis=0)
-        return chances.T
+        table, attraction = self._table(pair.shape[1]), self._attraction(pair)
+        if click is None:
+            return browsed(table[None], [0], attraction) * attraction
+        return table[np.arange(len(table)), last_click_above(click)] * attraction
 
 
 @register
