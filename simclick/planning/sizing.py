@@ -19,9 +19,8 @@ from simclick.log import ClickLog, Counts
 from simclick.planning.rehearsal import Rehearsal
 from simclick.planning.result import Design, Goal, SimulatedRuns, Sizing
 from simclick.plugins import load_plugins
-from simclick.policies.adjacent_swap import AdjacentSwap
 from simclick.policies.base import Policy
-from simclick.policies.uniform import Shuffle, Swap
+from simclick.policies.uniform import AdjacentSwap, Shuffle, Swap
 from simclick.scenario import Overrides, Source, load_scenario
 from simclick.scenario.messages import validate
 from simclick.world.audience import Traffic

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from simclick.policies.uniform import AdjacentSwap as AdjacentSwap
