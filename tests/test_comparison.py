@@ -147,6 +147,15 @@ def test_too_little_to_compare_is_said_in_words(keys, words):
     assert words in str(simclick.run(SCENARIO | keys).compare())
 
 
+def test_with_two_replicates_the_margins_that_are_shown_are_explained():
+    table = simclick.run(SCENARIO | {"replicates": 2, "vary_world": True, "estimators": ["naive"]}).compare()
+    assert "±" in table.shown["SD"][0]
+    assert "± is the 95% Monte Carlo margin over 2 replicates" in " ".join(table.notes)
+    assert "no margin" not in " ".join(table.notes)
+    by_rank = simclick.run(SCENARIO | {"replicates": 2, "estimators": ["rank_ctr"]}).compare()
+    assert "no margin may be noise" in " ".join(by_rank.notes)
+
+
 @pytest.mark.parametrize("width", [80, 100, 160])
 def test_the_table_fits_the_terminal(results, monkeypatch, width):
     monkeypatch.setenv("COLUMNS", str(width))

@@ -84,6 +84,8 @@ class Results(SavedTables):
         if (replicates := self.cycles["replicate"].n_unique()) == 1:
             return "One replicate, so there are no intervals; raise `replicates` to get them."
         varied = "world, incumbent, users and clicks" if scenario["vary_world"] else "users and clicks in one world"
+        if "vary_world" in self.sweep:
+            varied = "users and clicks, and the world and incumbent where vary_world is true"
         return f"Means with 95% intervals over {replicates} replicates, which vary the {varied}."
 
     @property

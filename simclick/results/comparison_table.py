@@ -7,11 +7,10 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from simclick.results.comparison import ENDS, ROUNDING, Row, with_full_names
-from simclick.results.display import PrintedTable, aligned, printable
+from simclick.results.display import PrintedTable, aligned, decimals, printable
 from simclick.results.summary import label
 
 _HEADINGS = {
@@ -113,13 +112,13 @@ def _legend(data: pl.DataFrame) -> list[str]:
     ]
     if counts[-1] == 1:
         lines.append("One replicate cannot tell bias from noise; raise `replicates` to 3 or more.")
-    elif counts[-1] == 2:
-        lines.append("Two replicates give bias and SD no margin, so the bias may be noise; raise `replicates`.")
     else:
         span = counts[0] if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
         lines.append(
             f"± is the 95% Monte Carlo margin over {span} replicates. <x: no bias was found, and it is below x."
         )
+    if (data["bias"].is_not_null() & data["bias_low"].is_null()).any():
+        lines.append("A bias with no margin may be noise; raise `replicates` to 3 or more.")
     if data["oracle"].any():
         lines.append("(oracle): was handed part of the truth, which no real system has.")
     return lines
@@ -143,11 +142,6 @@ def _cell(row: Row, name: str) -> str:
     if name == "exact_bias" and value < 5e-7:
         return "0"
     if name == "bias" and low == 0 and high > ROUNDING:
-        return f"<{high:.{_decimals(high)}f}"
-    digits = _decimals(value)
+        return f"<{high:.{decimals(high)}f}"
+    digits = decimals(value)
     return f"{value:.{digits}f}" + (f"±{max(margin, 10**-digits):.{digits}f}" if margin and margin > ROUNDING else "")
-
-
-def _decimals(value: float) -> int:
-    """Three, or as many as show two digits of a small value."""
-    return 3 if value < ROUNDING else int(np.clip(1 - math.floor(math.log10(value)), 3, 6))

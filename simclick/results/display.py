@@ -1,6 +1,7 @@
 """A table for people, in a terminal, a notebook or a paper. Users' text stays text in each."""
 
 import html
+import math
 import re
 import sys
 from collections.abc import Sequence
@@ -51,6 +52,11 @@ def aligned(header: Sequence[str], *rows: Sequence[str]) -> list[str]:
         table.add_row(*map(Text, row))
     lines = Console(width=sys.maxsize).render_lines(table, pad=False)
     return ["".join(segment.text for segment in line).rstrip() for line in lines]
+
+
+def decimals(size: float) -> int:
+    """Three, or as many as show two digits of a small value, up to six. Below 1e-8 it is taken as rounding."""
+    return 3 if size < 1e-8 else min(max(1 - math.floor(math.log10(size)), 3), 6)
 
 
 def with_margin(mean: float | None, margin: float | None, digits: int = 3, sign: str = "") -> str:

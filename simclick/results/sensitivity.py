@@ -137,8 +137,9 @@ def sensitivity(tables: Tables, sweep: Sequence[str]) -> PrintedTable | None:
         for names, row in named_rows(data, keys)
     ]
     notes = [
-        "Brackets hold 95% Monte Carlo intervals. False positives are of the live ranker against itself, where an "
-        "offline method, or balanced interleaving, finds exactly no difference.",
+        "The trials all use the first replicate's world and rankers. Brackets hold 95% Monte Carlo intervals.",
+        "False positives are of the live ranker against itself, where an offline method, or balanced interleaving, "
+        "finds exactly no difference.",
         "Coverage is of the true difference by the method's intervals, at the most traffic that it was tried on.",
     ]
     ends = [(name, f"{name}_{end}") for name in ("sessions", "ratio") for end in ("low", "high")]

@@ -7,7 +7,7 @@ import polars as pl
 
 from simclick.core.statistics import student
 from simclick.errors import InputError, suggest
-from simclick.results.display import PrintedTable, with_margin
+from simclick.results.display import PrintedTable, decimals, with_margin
 from simclick.results.schema import COLUMNS, HELD_OUT
 
 _HEADLINE = {
@@ -73,10 +73,11 @@ def _table(
     data = mean_interval(long, [*by, "metric"], "value")
     data = data.filter(pl.col("mean").is_not_null().any().over("metric"))
     titles = {metric: metric_title(cycles, metric) for metric in data["metric"].unique()}
+    sizes = dict(data.group_by("metric").agg(pl.max_horizontal(pl.col("mean").abs(), "margin").max()).rows())
     rows: dict[tuple[object, ...], dict[str, str]] = {}
     for row in data.iter_rows(named=True):
         cells = rows.setdefault(tuple(row[key] for key in by), {key: label(row[key]) for key in by})
-        cells[titles[row["metric"]]] = with_margin(row["mean"], row["margin"], sign=sign)
+        cells[titles[row["metric"]]] = with_margin(row["mean"], row["margin"], decimals(sizes[row["metric"]]), sign)
     shown = pl.DataFrame(list(rows.values())) if rows else pl.DataFrame(schema=dict.fromkeys(by, pl.String))
     return PrintedTable(title, data.drop("margin"), shown, tuple(notes))
 

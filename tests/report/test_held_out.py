@@ -49,6 +49,15 @@ def test_tables_and_the_slider_name_both(results):
     assert frame["quality"] == f"held-out nDCG {last['test_ndcg']:.3f}, training nDCG {last['ndcg']:.3f}"
 
 
+def test_the_lorenz_curve_is_the_mean_of_every_world_though_their_catalogues_differ_in_size():
+    results = simclick.run(SITE | {"replicates": 4})
+    assert results.lorenz.filter(arm="oracle", cycle=1).group_by("replicate").len()["len"].n_unique() > 1
+    for (arm, cycle), curve in charts(results)["lorenz"].data.group_by("arm", "cycle"):
+        x, y = curve["item_share"].to_numpy(), curve["share"].to_numpy()
+        gini = results.cycles.filter(arm=arm, cycle=cycle)["exposure_gini"].mean()
+        assert 1 - (x[1:] - x[:-1]) @ (y[1:] + y[:-1]) == approx(gini)
+
+
 def test_an_added_metric_is_measured_on_both():
     results = simclick.run(SITE | {"metrics": ["ndcg@4"]})
     assert results.metrics == ["test_ndcg@4", "ndcg@4"]

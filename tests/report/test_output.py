@@ -64,6 +64,21 @@ def test_the_lorenz_curves_enclose_the_gini_written_beside_them(plain):
         assert 1 - (share[1:] + share[:-1]).mean() == approx(curve["gini"][0])
 
 
+def test_a_metric_with_small_values_is_not_shown_as_zero():
+    class Rare(simclick.Metric):
+        def measure(self, truth, ranking, exposure):
+            return {"rare": 0.00023, "never": 0}
+
+    results = simclick.run(TINY | {"metrics": [Rare], "loop": {"cycles": 2}})
+    assert results.summary().shown.row(0)[1:] == ("0.00023", "0.000")
+    assert "oracle  0.00023" in [text.get_text() for text, _ in drawn_texts(figure(results, "cycles-rare"))]
+
+
+def test_a_sweep_of_vary_world_does_not_say_that_every_point_varies_the_world():
+    swept = {"world": {"queries": 3}, "replicates": 2, "loop": {"cycles": 1}, "sweep": {"vary_world": [False, True]}}
+    assert simclick.run(TINY | swept).intervals.endswith("and the world and incumbent where vary_world is true.")
+
+
 def test_a_timeline_event_is_marked_before_the_first_cycle_that_it_changes():
     events = [{"type": "redesign", "at": "36h", "fold": 1}]
     drawn = figure(simclick.run(TINY | {"timeline": events, "loop": {"cycles": 3}}), "quality")
@@ -169,6 +184,8 @@ def test_traffic_is_compared_with_the_ab_tests_whatever_it_is_called():
     }
     world = {"type": "explicit", "queries": {"q": {"A": 0.1, "B": 0.9}}}
     site = {"world": world, "arms": {"live": "incumbent"}, "references": False, "loop": {"cycles": 1}}
-    needs = simclick.run(TINY | site | {"evaluate": evaluate}).sensitivity().data
+    table = simclick.run(TINY | site | {"evaluate": evaluate}).sensitivity()
+    needs = table.data
+    assert "first replicate's world" in table.notes[0]
     assert needs["ratio"].to_list() == approx((needs["sessions"] / needs["sessions"][0]).to_list())
     assert needs["ratio"][0] == 1

@@ -68,7 +68,7 @@ class ErrorByCycle(Chart[Results]):
             if len(ranked := rows.sort("mean").select("estimator", "mean").rows()) > 1:
                 (best, least), (worst, most) = ranked[0], ranked[-1]
                 sentences.append(
-                    f"On the log of {title}, the RMSE of {self.words} runs from {least:.3f} for “{best}” "
+                    f"On the log of {title}, the mean RMSE of {self.words} runs from {least:.3f} for “{best}” "
                     f"to {most:.3f} for “{worst}”."
                 )
         return sentences

@@ -50,12 +50,15 @@ def lorenz_means(results: Results) -> pl.DataFrame:
     """The Lorenz curve of exposure by sweep point, arm and cycle: the mean over replicates, with its Gini."""
     keys = [*results.sweep, "arm", "cycle"]
     curves = results.lorenz.filter(quantity="exposure")
-    # Worlds that vary can differ in size, and curves on different grids have no mean point by point.
-    curves = curves.with_columns(points=pl.len().over(*keys, "replicate"))
-    curves = curves.filter(pl.col("points") == pl.col("points").first().over(keys))
+    # Worlds can differ in size, so each replicate's curve is read off at the points of them all.
+    grid = curves.select(*keys, "item_share").unique()
+    grid = grid.join(curves.select(*keys, "replicate").unique(), on=keys, nulls_equal=True)
+    curves = grid.join(curves, on=grid.columns, how="left", nulls_equal=True).sort("item_share", "replicate")
+    curves = curves.with_columns(pl.col("share").interpolate_by("item_share").over(*keys, "replicate"))
     curves = curves.group_by(*keys, "item_share", maintain_order=True).agg(pl.col("share").mean())
-    ginis = results.cycles.group_by(keys).agg(gini=pl.col("exposure_gini").mean())
-    return curves.join(ginis, on=keys, nulls_equal=True, maintain_order="left")
+    ginis = results.cycles.group_by(keys, maintain_order=True).agg(gini=pl.col("exposure_gini").mean())
+    joined = ginis.join(curves, on=keys, nulls_equal=True, maintain_order="left_right")
+    return joined.select(*curves.columns, "gini")
 
 
 def lorenz_axes(ax: Axes) -> None:

@@ -147,7 +147,9 @@ class Gates(Chart[Results]):
 
 @register
 class Power(Chart[Results]):
-    """The chance that each method names the truly better ranker, with 95% confidence, against its traffic."""
+    """The chance that each method names the truly better ranker, with 95% confidence, against its traffic. The
+    trials all use the first replicate's world and rankers.
+    """
 
     name = "power"
     order = 22

@@ -12,6 +12,7 @@ from simclick.report.canvas import Canvas
 from simclick.report.figures import Chart, register
 from simclick.report.sweeps import along, place_values
 from simclick.results import Results
+from simclick.results.display import decimals
 from simclick.results.schema import COLUMNS
 from simclick.results.summary import held_out_first, label, last_cycle
 
@@ -45,7 +46,7 @@ class MetricByCycle(_OfMetric):
 
     def draw(self, canvas: Canvas) -> None:
         largest = self.data["mean"].drop_nulls().abs().to_numpy().max()
-        values = ",.0f" if largest >= 100 else "z.1f" if largest >= 10 else "z.3f"
+        values = ",.0f" if largest >= 100 else "z.1f" if largest >= 10 else f"z.{decimals(largest)}f"
         series.by_cycle(canvas, self.results, self.data, self.words, values)
         canvas.title(f"{self.words} by cycle and arm")
 
