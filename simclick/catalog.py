@@ -1,7 +1,7 @@
 """What a production system knows about its inventory: queries, their candidates, and features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -44,7 +44,7 @@ class Catalog:
     """[pairs, features]"""
 
     def __post_init__(self) -> None:
-        self.__setstate__({field.name: getattr(self, field.name) for field in fields(self)})
+        self.__setstate__(vars(self))
 
     def __setstate__(self, state: dict[str, object]) -> None:
         for name, value in state.items():

@@ -13,8 +13,16 @@ from simclick.policies.base import Layout, Policy, Share, placed, unmoved
 from simclick.ranking import Lists
 
 
-class TopPolicy(Policy):
-    """A policy that reorders the top of the first page."""
+class UniformPolicy(Policy):
+    """A policy whose draws are uniform among some choices, which depend only on the list's length."""
+
+    @abstractmethod
+    def choices(self, length: Ints, layout: Layout) -> Ints:
+        """[lists] How many there are for lists of these lengths."""
+
+
+class TopPolicy(UniformPolicy):
+    """A policy that reorders the top of the first page: each rank that takes part is one choice."""
 
     depth: Count | None = None
     """The deepest rank that takes part; the whole page by default."""
@@ -25,19 +33,35 @@ class TopPolicy(Policy):
             yield "depth", f"a page has at most {around.ranks} results"
 
     def choices(self, length: Ints, layout: Layout) -> Ints:
-        """[lists] How many ranks take part, in lists of these lengths."""
         return np.minimum(length, min(self.depth or layout.page_size, layout.page_size))
 
 
-class Exchange(Policy):
-    """A policy that exchanges two positions of the list, drawn uniformly from a few choices."""
+class Permutation(UniformPolicy):
+    """Fills the slots from the first ``choices`` positions, without replacement (Fisher-Yates)."""
+
+    def draw(self, lists: Lists, layout: Layout, draws: Draws) -> Ints:
+        among, rows = self.choices(lists.length, layout), np.arange(len(lists))
+        most = int(among.max(initial=0))
+        positions = np.tile(np.arange(max(layout.depth, most), dtype=np.int32), (len(lists), 1))
+        for slot in range(min(layout.depth, most)):
+            other = slot + draws.below(np.maximum(among - slot, 1), "sample", slot)
+            positions[rows, slot], positions[rows, other] = positions[rows, other], positions[rows, slot]
+        return positions[:, : layout.depth]
+
+    def placement(self, lists: Lists, layout: Layout) -> Floats:
+        among = self.choices(lists.length, layout)[lists.row, None]
+        drawn = (lists.position[:, None] < among) & (np.arange(layout.depth) < among)
+        return np.where(drawn, 1 / among, unmoved(lists, layout))
+
+    def shuffled(self, length: int, layout: Layout) -> int:
+        return int(self.choices(np.array(length), layout))
+
+
+class Exchange(UniformPolicy):
+    """Exchanges two positions of the list, which the choice decides."""
 
     purpose: ClassVar[str]
     """What its random number is drawn for."""
-
-    @abstractmethod
-    def choices(self, length: Ints, layout: Layout) -> Ints:
-        """[lists] How many there are for lists of these lengths."""
 
     @abstractmethod
     def exchanged(self, choice: Ints, layout: Layout) -> tuple[Ints | int, Ints]:
@@ -122,52 +146,20 @@ class LastSlot(Exchange):
 
 
 @register
-class Shuffle(TopPolicy):
+class Shuffle(TopPolicy, Permutation):
     """Permutes the shown top `depth` uniformly."""
 
     type: Literal["shuffle"] = "shuffle"
     intervention: ClassVar[str] = "shuffle"
 
-    def draw(self, lists: Lists, layout: Layout, draws: Draws) -> Ints:
-        return _sample(self.choices(lists.length, layout), layout, draws)
-
-    def placement(self, lists: Lists, layout: Layout) -> Floats:
-        return _uniform_placement(self.choices(lists.length, layout), lists, layout)
-
-    def shuffled(self, length: int, layout: Layout) -> int:
-        return int(self.choices(np.array(length), layout))
-
 
 @register
-class EpsilonGreedy(Policy):
+class EpsilonGreedy(Permutation):
     """Draws the page uniformly from all candidates, so that items below the page are seen too."""
 
     type: Literal["epsilon_greedy"] = "epsilon_greedy"
     intervention: ClassVar[str] = "epsilon_greedy"
     first_page_only: ClassVar[bool] = False
 
-    def draw(self, lists: Lists, layout: Layout, draws: Draws) -> Ints:
-        return _sample(lists.length, layout, draws)
-
-    def placement(self, lists: Lists, layout: Layout) -> Floats:
-        return _uniform_placement(lists.length, lists, layout)
-
-    def shuffled(self, length: int, layout: Layout) -> int:
+    def choices(self, length: Ints, layout: Layout) -> Ints:
         return length
-
-
-def _sample(reach: Ints, layout: Layout, draws: Draws) -> Ints:
-    """Fill the slots from the first ``reach`` positions, uniformly and without replacement (Fisher-Yates)."""
-    rows = np.arange(len(reach))
-    width = max(layout.depth, int(reach.max(initial=0)))
-    positions = np.tile(np.arange(width, dtype=np.int32), (len(reach), 1))
-    for slot in range(min(layout.depth, int(reach.max(initial=0)))):
-        other = slot + draws.below(np.maximum(reach - slot, 1), "sample", slot)
-        positions[rows, slot], positions[rows, other] = positions[rows, other], positions[rows, slot]
-    return positions[:, : layout.depth]
-
-
-def _uniform_placement(reach: Ints, lists: Lists, layout: Layout) -> Floats:
-    among = reach[lists.row][:, None]
-    drawn = (lists.position[:, None] < among) & (np.arange(layout.depth) < among)
-    return np.where(drawn, 1 / among, unmoved(lists, layout))

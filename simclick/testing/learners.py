@@ -16,7 +16,7 @@ from simclick.plugins import blame
 from simclick.rankers.base import Ranker
 from simclick.ranking import Context, Scorer, check_scores
 from simclick.testing.common import require, resolve, same, trying
-from simclick.testing.logs import RANDOMISED, Case, cases, simulate
+from simclick.testing.logs import RANDOMISED, LogCase, cases, simulate
 
 _REPEATABLE = "the same log gave another result; keep no state, and draw from log.rng"
 _DECLARES_PAGES = 'its result depends on whole pages; declare `needs: ClassVar = "pages"`'
@@ -54,7 +54,7 @@ def check_estimator(estimator: object, *, unbiased_under: object = None) -> None
         _check_limit(plugin, unbiased_under)
 
 
-def _estimates(estimator: Estimator, case: Case, log: ClickLog) -> list[Estimate]:
+def _estimates(estimator: Estimator, case: LogCase, log: ClickLog) -> list[Estimate]:
     try:
         return case.estimands.inform(estimator).run(log, case.catalog)
     except UnsupportedError as reason:
@@ -70,7 +70,7 @@ def _alike(first: Sequence[Estimate], second: Sequence[Estimate]) -> bool:
     return same(numbers(first), numbers(second))
 
 
-def _check_estimates(estimator: Estimator, estimates: Sequence[Estimate], case: Case) -> None:
+def _check_estimates(estimator: Estimator, estimates: Sequence[Estimate], case: LogCase) -> None:
     named = [(estimate.estimand, estimate.segment) for estimate in estimates]
     require(len(set(named)) == len(named), "it gave one estimand twice")
     unshown = case.log.by_pair(case.log.counts.impressions, case.catalog.pairs) == 0
@@ -135,7 +135,7 @@ def check_ranker(ranker: object) -> None:
         require(any(scorer is not None for _, scorer, _ in results), "it never gave a ranking")
 
 
-def _trained(ranker: Ranker, case: Case, log: ClickLog) -> Scorer | None:
+def _trained(ranker: Ranker, case: LogCase, log: ClickLog) -> Scorer | None:
     try:
         return case.estimands.inform(ranker).train(log, case.catalog)
     except UnsupportedError as reason:
@@ -143,7 +143,7 @@ def _trained(ranker: Ranker, case: Case, log: ClickLog) -> Scorer | None:
         return None
 
 
-def _scores(ranker: Ranker, scorer: Scorer | None, case: Case, pairs: Ints | None = None) -> Floats:
+def _scores(ranker: Ranker, scorer: Scorer | None, case: LogCase, pairs: Ints | None = None) -> Floats:
     if scorer is None:
         return np.zeros(0)
     pairs = np.arange(case.catalog.pairs) if pairs is None else pairs

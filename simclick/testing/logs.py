@@ -47,7 +47,7 @@ _SITES: Mapping[str, Mapping[str, Any]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class LogCase:
     name: str
     log: ClickLog
     estimands: Estimands
@@ -69,13 +69,13 @@ def simulate(keys: Mapping[str, Any]) -> RunResult:
 
 
 @cache
-def _all_cases() -> list[Case]:
+def _all_cases() -> list[LogCase]:
     runs = {name: simulate(keys) for name, keys in _SITES.items()}
-    found = [Case(f"on a log with {name}", run.log, run.estimands()) for name, run in runs.items()]
+    found = [LogCase(f"on a log with {name}", run.log, run.estimands()) for name, run in runs.items()]
     return [*found, replace(found[0], name="on an empty log", log=found[0].log.with_periods([]))]
 
 
-def cases(learner: Learner) -> Iterator[Case]:
+def cases(learner: Learner) -> Iterator[LogCase]:
     """The cases whose catalog the learner accepts."""
     for case in _all_cases():
         try:

@@ -1,6 +1,6 @@
 """The world: what is really relevant, behind the public catalog."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -64,7 +64,7 @@ class World:
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        self.__setstate__({field.name: getattr(self, field.name) for field in fields(self)})
+        self.__setstate__(vars(self))
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """Arms share a world, so its arrays are read-only, in a worker process too."""
