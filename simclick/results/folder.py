@@ -1,4 +1,4 @@
-"""The results folder: its manifest, its tables, and the rules that keep earlier results safe.
+"""The results folder: its manifest, and the rules that keep earlier results safe.
 
 A command holds the folder's lock, and lists each file in the manifest's ``files`` before writing it. When it lets go,
 it records their ``checksums``. Only a listed file that has not changed since is ever replaced or removed.
@@ -7,16 +7,12 @@ it records their ``checksums``. Only a listed file that has not changed since is
 import json
 import os
 import re
-import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
-
-import polars as pl
+from typing import Any, Literal
 
 from simclick.core import files
 from simclick.errors import InputError, SimclickError
@@ -25,89 +21,8 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 
 _LOCK = ".simclick.lock"
-_FILES = {"estimates": "estimates.parquet", "limits": "limits.parquet", "timings": "timings.json"}
-_TYPES = {str(kind): kind for kind in (pl.String(), pl.Int64(), pl.Float64(), pl.Boolean())}
 
 Manifest = dict[str, Any]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SavedTables:
-    """What a command found: named tables with a manifest, which can be saved to a folder and loaded again."""
-
-    kind: ClassVar[str]
-    """The command, such as ``run``. No other may replace its results."""
-
-    manifest: Manifest
-    tables: dict[str, pl.DataFrame]
-    folder: Path | None = None
-    """Where they are saved, if they are."""
-
-    def save(self, folder: Path | str, overwrite: bool = False) -> Self:
-        """Write the tables and the manifest, and copy any saved logs.
-
-        Args:
-            folder: A new or empty folder.
-            overwrite: Replace earlier results of the same command there, unless they have been edited.
-
-        Returns:
-            The same results, with ``folder`` set.
-        """
-        if self.folder is not None and Path(folder).resolve() == self.folder.resolve() and self._still_saved():
-            return self
-        with writing(folder, self.kind, overwrite) as target:
-            return self.write(target)
-
-    def write(self, folder: Path) -> Self:
-        """`save`, for a caller that is already `writing` the folder."""
-        listed = self.manifest.get("files", ()) if self.folder else ()
-        logs = {name: self.saved_in() / name for name in listed if Path(name).parent == Path("logs")}
-        logs = {name: log for name, log in logs.items() if log.is_file()}
-        start(folder, {**self.manifest, "kind": self.kind}, [*logs, *map(table_file, self.tables)])
-        for name, log in logs.items():
-            with files.atomic(folder / name) as partial:
-                shutil.copyfile(log, partial)
-        return self.finish(folder)
-
-    def finish(self, folder: Path) -> Self:
-        """Write the tables into a folder that is started, and only then the manifest that vouches for them."""
-        claim(folder, list(map(table_file, self.tables)))
-        for name, table in self.tables.items():
-            _write_table(folder / table_file(name), table)
-        # CSV alone would turn the name 007 into 7.
-        types = {name: {column.name: str(column.dtype) for column in table} for name, table in self.tables.items()}
-        update(folder, {"finished": True, **self.manifest, "tables": types})
-        return replace(self, manifest=record_checksums(folder), folder=folder)
-
-    @classmethod
-    def load(cls, folder: Path | str) -> Self:
-        """Open what this or any earlier release saved in ``folder``."""
-        manifest = read_manifest(folder := Path(folder))
-        if manifest["kind"] != cls.kind:
-            raise InputError(f"{folder}: not the results of `simclick {cls.kind}`, but of another command")
-        if not manifest.get("tables"):
-            option = "--resume" if "scenario" in manifest else "--overwrite"
-            raise InputError(f"{folder}: the {cls.kind} did not finish; run it again with --out {folder} {option}")
-        tables = {name: _read_table(folder / table_file(name), types) for name, types in manifest["tables"].items()}
-        return cls(manifest, tables, folder)
-
-    def saved_in(self) -> Path:
-        """The folder, once it is sure that other results have not taken the place of these."""
-        if self.folder is None:
-            raise InputError("these results are not saved; use what `save(FOLDER)` returns")
-        if not self._still_saved():
-            raise InputError(f"{self.folder}: it no longer holds these results; load it again")
-        return self.folder
-
-    def _still_saved(self) -> bool:
-        if self.folder is None or not (self.folder / MANIFEST).exists():
-            return False
-        now, then = read_manifest(self.folder)["checksums"], self.manifest.get("checksums", {})
-        return all(now.get(name) == then[name] for name in map(table_file, self.tables) if name in then)
-
-
-def table_file(name: str) -> str:
-    return _FILES.get(name, f"{name}.csv")
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -260,22 +175,3 @@ def remove_partial_files(folder: Path, names: Iterable[str]) -> None:
     for file in [*folder.glob(".*"), *folder.glob("*/.*")]:
         if (partial := files.UNFINISHED.fullmatch(file.name)) and file.parent / partial["name"] in own:
             file.unlink(missing_ok=True)
-
-
-def _write_table(path: Path, table: pl.DataFrame) -> None:
-    if path.suffix == ".parquet":
-        with files.atomic(path) as partial, partial.open("wb") as file:
-            table.write_parquet(file)
-    else:
-        files.write_text(path, files.to_csv(table) if path.suffix == ".csv" else table.write_json())
-
-
-def _read_table(path: Path, types: Mapping[str, str]) -> pl.DataFrame:
-    schema = {column: _TYPES[name] for column, name in types.items()}
-    try:
-        if path.suffix == ".parquet":
-            return pl.read_parquet(path.read_bytes(), columns=list(schema))
-        return files.from_csv(path, schema) if path.suffix == ".csv" else pl.read_json(path.read_bytes(), schema=schema)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
-        raise InputError(f"{path}: cannot be read as simclick wrote it: {cause}") from None

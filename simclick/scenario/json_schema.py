@@ -51,6 +51,8 @@ def json_schema() -> dict[str, Any]:
             return [link(child) for child in node]
         if not isinstance(node, dict):
             return node
+        if isinstance(text := node.get("description"), str):
+            node["description"] = text.partition("\n\nExample:")[0]  # Python is no help in a YAML file.
         kinds = node.pop("x-kinds", None)
         bounds = _BOUNDS if node.get("pattern") == _NUMBER_AS_TEXT else {}
         linked = {bounds.get(key, key): link(child) for key, child in node.items()}

@@ -220,3 +220,8 @@ def test_every_reference_in_the_json_schema_resolves(validator):
     targets = set(re.findall(r'"#/\$defs/([^"]+)"', json.dumps(validator.schema)))
     assert "Sensitivity" in targets
     assert targets <= set(validator.schema["$defs"])
+
+
+def test_the_json_schema_gives_help_without_python_examples(validator):
+    assert validator.schema["description"].startswith("A simclick experiment")
+    assert ">>>" not in json.dumps(validator.schema)
