@@ -6,8 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from simclick.core.files import without_guard
+from simclick.formats.delimited import SPACES
 from simclick.formats.labels import Labels, counted, labels_from_rows, two_texts
-from simclick.formats.table import LINE, SPACES, InputTable
+from simclick.formats.table import LINE, InputTable
 from simclick.formats.table_layout import NUMBER, find_header, find_rows, unrecognised
 from simclick.formats.text import check_length, quote
 

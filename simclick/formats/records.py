@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -75,26 +76,21 @@ def flattened(record: dict[str, Any], depth: int = 0) -> dict[str, Any]:
     return flat
 
 
-@dataclass(frozen=True, eq=False)
 class JsonTable(InputTable):
     """An object on each line. A key that a line lacks is a blank cell."""
-
-    list_keys: list[str]
-
-    def lists(self) -> list[str]:
-        return self.list_keys
 
     @staticmethod
     def open(path: Path) -> "JsonTable":
         keys: dict[str, Any] = {}
         for _, record in json_objects(path):
             keys |= flattened(record)
-        return JsonTable(path, ",", tuple(keys), 1, [key for key in keys if isinstance(keys[key], list)])
+        return JsonTable(path=path, header=tuple(keys), lists=tuple(key for key in keys if isinstance(keys[key], list)))
 
     def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-        keys = [self.header[at] for at in columns.values()]
         schema = pl.Schema({**dict.fromkeys(columns, pl.String()), LINE: pl.UInt32()})
-        rows: list[list[Any]] = []
+        return json_frames(self.path, self._rows([self.header[at] for at in columns.values()]), schema)
+
+    def _rows(self, keys: list[str]) -> Iterator[list[Any]]:
         for line, record in json_objects(self.path):
             cells = list(map(flattened(record).get, keys))
             for at, cell in enumerate(cells):
@@ -102,19 +98,16 @@ class JsonTable(InputTable):
                     cells[at] = str(cell)
                 elif isinstance(cell, list | dict):
                     raise InputError(f"{self.path}:{line}: {quote(keys[at])} is a list; {ONE_EACH}")
-            rows.append([*cells, line])
-            if len(rows) == 50_000:
-                yield text_frame(self.path, rows, schema)
-                rows = []
-        yield text_frame(self.path, rows, schema)
+            yield [*cells, line]
 
 
-def text_frame(path: Path, rows: list[list[Any]], schema: pl.Schema) -> pl.DataFrame:
-    """Rows of values from a JSON file."""
-    try:
-        return pl.DataFrame([_plain(column) for column in pl.DataFrame(rows, schema, orient="row")])
-    except (UnicodeEncodeError, pl.exceptions.PolarsError):
-        raise InputError(f"{path}: an escape such as \\ud83d is half a character; mend it") from None
+def json_frames(path: Path, rows: Iterator[list[Any]], schema: pl.Schema) -> Iterator[pl.DataFrame]:
+    """Rows of values from a JSON file, a batch at a time."""
+    while batch := list(islice(rows, 50_000)):
+        try:
+            yield pl.DataFrame([_plain(column) for column in pl.DataFrame(batch, schema, orient="row")])
+        except (UnicodeEncodeError, pl.exceptions.PolarsError):
+            raise InputError(f"{path}: an escape such as \\ud83d is half a character; mend it") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,19 +116,16 @@ class FrameTable(InputTable):
 
     data: Any
 
-    def lists(self) -> list[str]:
-        types = self.data.collect_schema() if isinstance(self.data, pl.LazyFrame) else {}
-        return [name for name, dtype in types.items() if dtype.is_nested()]
-
     @staticmethod
     def of(data: Any, name: str = "frame") -> "FrameTable":
         if isinstance(data, pl.DataFrame | pl.LazyFrame):
-            lazy = data.lazy()
-            return FrameTable(Path(name), ",", tuple(lazy.collect_schema().names()), 1, lazy)
+            types = data.collect_schema()
+            lists = tuple(column for column, dtype in types.items() if dtype.is_nested())
+            return FrameTable(data.lazy(), path=Path(name), header=tuple(types), lists=lists)
         if not hasattr(data, "iloc") or not hasattr(data, "columns"):
             raise InputError(f"a log is a path, or a pandas or polars frame, not {type(data).__name__}")
         data = data.reset_index(drop=not any(data.index.names), allow_duplicates=True)
-        return FrameTable(Path(name), ",", tuple(map(str, data.columns)), 1, data)
+        return FrameTable(data, path=Path(name), header=tuple(map(str, data.columns)))
 
     @staticmethod
     def parquet(path: Path) -> "FrameTable":
@@ -177,12 +167,10 @@ def _from_pandas(column: Any) -> pl.Series:
 def _plain(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None)
-    if column.dtype in (pl.Datetime, pl.Date):
+    if column.dtype.is_integer() or column.dtype in (pl.Datetime, pl.Date):
         return column
     if column.dtype == pl.Binary:
         return column.bin.encode("hex")
     if isinstance(column.dtype, pl.Duration):
         return column.dt.total_microseconds() / 1e6
-    if column.dtype.is_integer():
-        return column
     return column.cast(pl.String).str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)

@@ -1,14 +1,14 @@
 """Where a table begins in a file, and what separates its cells."""
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from itertools import dropwhile, islice
 from operator import ge
 from pathlib import Path
 
 from simclick.errors import InputError
-from simclick.formats.table import CELL_END, SPACES, DelimitedTable, plain_name, split_rows
+from simclick.formats.delimited import CELL_END, SPACES, DelimitedTable, split_rows
+from simclick.formats.table import plain_name
 from simclick.formats.text import numbered_lines, quote
 
 SEPARATORS = ("\t", ";", "|", ",", SPACES)
@@ -21,21 +21,22 @@ NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 
 def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> DelimitedTable | None:
     """The table under the first row whose cells, each as a `plain_name`, pass ``is_header``."""
-    for separator, rows in _top_rows(path).items():
-        for at, (line, cells) in enumerate(rows):
-            if separator == SPACES:
-                # Any sentence splits at spaces, so a header must also be as wide as the rows.
+    for separator, rows in _top_rows(path):
+        for line, cells in rows.items():
+            if separator == SPACES:  # Here a comment may be the header.
                 cells = " ".join(cells).lstrip("# ").split()
-                below = [len(row) for _, row in rows[at + 1 :] if not _is_remark(row)]
-                if 2 * below.count(len(cells)) < len(below):
-                    continue
-            if is_header([plain_name(cell) for cell in cells]):
-                shapes = {_shape(row) for _, row in rows[at + 1 :]}
-                if early := next((above for above, row in rows[:at] if _is_data(row, shapes)), None):
+            if not is_header([plain_name(cell) for cell in cells]):
+                continue
+            data = [row for below, row in rows.items() if below > line and not _is_remark(row)]
+            # Any sentence splits at spaces, so a header must also be as wide as the rows.
+            if separator == SPACES and 2 * sum(len(row) == len(cells) for row in data) < len(data):
+                continue
+            for above, title in rows.items():
+                if above < line and any(_alike(title, row) for row in data):
                     raise InputError(
-                        f"{path}:{early}: this looks like a row, but the header is on line {line}; put the header first"
+                        f"{path}:{above}: this looks like a row, but the header is on line {line}; put the header first"
                     )
-                return _table(path, separator, cells, line + "".join(cells).count("\n") + 1)
+            return _table(path, separator, cells, line)
     return None
 
 
@@ -46,22 +47,23 @@ def find_rows(path: Path, is_row: Callable[[list[str]], bool]) -> tuple[Delimite
     Only comments and one-cell titles may come before, so a row that is faulty, or has another separator, is never
     skipped.
     """
-    best, most = None, 0
-    readings = _top_rows(path)
-    for separator, rows in readings.items():
-        passed = [is_row([cell for cell in cells if cell]) for _, cells in rows]
-        body = [at for at, (_, cells) in enumerate(rows) if passed[at] or not _is_remark(cells)]
-        if sum(passed) <= most or 2 * sum(passed) < len(body):
-            continue
-        model = rows[passed.index(True)][1]
-        filled = [at for at, cell in enumerate(model) if cell]
-        line, first = rows[body[0]]
-        titles = (cells for others in readings.values() for above, cells in others if above < line)
-        if any(_is_data(cells, {_shape(model)}) for cells in titles):
-            continue
-        if passed[body[0]] or [at for at, cell in enumerate(first) if cell] == filled[:-1]:  # A blank end.
-            best, most = (_table(path, separator, [""] * (filled[-1] + 1), line), filled), sum(passed)
-    return best
+    readings = dict(_top_rows(path))
+    passing = {
+        separator: {line: cells for line, cells in rows.items() if is_row([cell for cell in cells if cell])}
+        for separator, rows in readings.items()
+    }
+    separator = max(passing, key=lambda each: len(passing[each]))
+    rows, passed = readings[separator], passing[separator]
+    if not passed:
+        return None
+    model = passed[min(passed)]
+    data = {line for each in readings.values() for line, cells in each.items() if _alike(cells, model)}
+    body = [line for line, cells in rows.items() if line in passed or line in data or not _is_remark(cells)]
+    filled = _filled(model)
+    begins_well = body[0] in passed or _filled(rows[body[0]]) == filled[:-1]  # Its last cell may be blank.
+    if not begins_well or 2 * len(passed) < len(body):
+        return None
+    return _table(path, separator, [""] * (filled[-1] + 1), body[0]), filled
 
 
 def unrecognised(path: Path, expected: str) -> InputError:
@@ -78,41 +80,34 @@ def top_lines(path: Path) -> list[tuple[int, str]]:
     raise InputError(f"{path}: the file is empty")
 
 
-def _top_rows(path: Path) -> dict[str, list[tuple[int, list[str]]]]:
-    """Under each separator that the file may have, the first rows that hold any text, each with its line."""
+def _top_rows(path: Path) -> Iterator[tuple[str, dict[int, list[str]]]]:
+    """Each separator that the file may have, with the cells that it gives the first lines that hold any."""
     top = top_lines(path)
-    start, lines = top[0][0], [text for _, text in top]
-    declared = re.fullmatch(r'(?i)"?sep=([\t !#-~])"?[\t,; ]*', lines[0])
-    found: dict[str, list[tuple[int, list[str]]]] = {}
-    for separator in [declared[1]] if declared else SEPARATORS:
-        rows = found[separator] = []
-        if separator == SPACES:  # Here a comment may be the header.
-            rows += [(line, text.split()) for line, text in top[bool(declared) :] if text.strip()]
-            continue
-        with suppress(InputError):  # Quotes make no sense under the wrong separator, and are reported under the right.
-            for batch in split_rows(path, [(start, lines)], separator, start + bool(declared)):
-                split = ((line, [cell.strip() for cell in text.split(CELL_END)]) for line, text in batch.iter_rows())
-                rows += [(line, cells) for line, cells in split if any(cells)]
-    return found
+    start, lines, separators = top[0][0], [f"{text}\n" for _, text in top], list(SEPARATORS)
+    if declared := re.fullmatch(r'(?i)"?sep=([\t !#-~])"?[\t,; ]*', top[0][1]):
+        lines[0], separators = "\n", [declared[1]]
+    for separator in separators:
+        if separator == SPACES or declared or separator in "".join(lines):
+            rows = ([cell.strip() for cell in row.split(CELL_END)] for row in split_rows(lines, separator))
+            yield separator, {line: cells for line, cells in enumerate(rows, start) if any(cells)}
 
 
-def _table(path: Path, separator: str, header: list[str], first_line: int) -> DelimitedTable:
+def _table(path: Path, separator: str, header: list[str], line: int) -> DelimitedTable:
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{path}: the table has over {MAX_COLUMNS:,} columns; delete those not needed")
-    return DelimitedTable(path, separator, tuple(header), first_line)
+    # Spreadsheets separate with semicolons just where the comma is the decimal mark.
+    return DelimitedTable(separator, path=path, header=tuple(header), line=line, decimal_comma=separator == ";")
 
 
-def _shape(cells: list[str]) -> tuple[bool, ...]:
-    """Which of the cells that are filled hold numbers."""
-    return tuple(bool(re.fullmatch(NUMBER, cell)) for cell in cells if cell)
+def _filled(cells: list[str]) -> list[int]:
+    return [at for at, cell in enumerate(cells) if cell]
 
 
-def _is_data(cells: list[str], shapes: set[tuple[bool, ...]]) -> bool:
-    """Whether a row has as many cells as some row of data, and numbers wherever that has them."""
-    own = _shape(cells)
-    alike = (shape for shape in shapes if len(shape) == len(own) and any(shape))
-    return not _is_remark(cells) and any(all(map(ge, own, shape)) for shape in alike)
+def _alike(line: list[str], row: list[str]) -> bool:
+    """Whether a line's cells are as many as those of a row of data, with numbers wherever that has them."""
+    own, model = ([bool(re.fullmatch(NUMBER, cell)) for cell in cells if cell] for cells in (line, row))
+    return not _is_remark(line) and len(own) == len(model) and any(model) and all(map(ge, own, model))
 
 
 def _is_remark(cells: list[str]) -> bool:
-    return sum(map(bool, cells)) <= 1 or cells[0].startswith("#")
+    return len(_filled(cells)) <= 1 or cells[0].startswith("#")

@@ -8,6 +8,7 @@ from typing import SupportsInt
 import numpy as np
 import polars as pl
 
+from simclick.errors import InputError
 from simclick.formats.labels import counted
 from simclick.formats.text import check_count
 
@@ -69,6 +70,8 @@ class ShownItems:
             names = {name: rows[name].drop_nulls().unique() for name in NAMED if name in rows.columns}
             coded = rows.with_columns(_positions(rows[name], values) for name, values in names.items())
             parts.append(ShownItems(source, coded, names, account))
+        if not parts:
+            raise InputError(f"{source}: no shown item is left to read. {' '.join(account.notes)}")
         share_names(parts)
         rows = pl.concat([part.rows for part in parts], how="diagonal", rechunk=False)
         return ShownItems(source, rows, parts[0].names, account)

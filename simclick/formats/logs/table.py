@@ -12,7 +12,7 @@ from simclick.formats.logs.ids import ROUNDED, rounded
 from simclick.formats.logs.ranks import count_from_one
 from simclick.formats.logs.shown import FEED, NAMED, ReadingNotes, ShownItems
 from simclick.formats.logs.times import DAY, EARLIEST, seconds
-from simclick.formats.table import InputTable, plain_name
+from simclick.formats.table import AMBIGUOUS, InputTable, plain_name
 from simclick.formats.text import quote_some
 from simclick.log import NO_INTERVENTION
 
@@ -155,8 +155,12 @@ def _text(column: pl.Series) -> pl.Series:
 
 
 def _numbers(table: InputTable, rows: pl.DataFrame, name: str) -> pl.Series:
-    totals = "impressions" in rows.columns and name in ("impressions", "click", "seen")
     text = rows[name]
+    if "impressions" in rows.columns and name in ("impressions", "click", "seen") and text.dtype == pl.String:
+        marks = "[' \u202f]" if table.decimal_comma else "[' \u202f,]"
+        grouped = text.str.contains(rf"^[1-9]\d?\d?({marks}\d\d\d)+$").fill_null(False)
+        text = text.str.replace_all(marks, "").zip_with(grouped, text)
+        table.refuse(rows, name, text.str.contains(r"^[1-9]\d?\d?([.,]\d\d\d)+$"), AMBIGUOUS)
     if text.cast(pl.Float64, strict=False).fill_nan(None).null_count() > text.null_count():
         meaning = {**dict.fromkeys(_MISSING), **(_TRUTH if name in ("click", "seen") else {})}
         text = text.cast(pl.String).str.to_lowercase().replace(meaning)
@@ -165,7 +169,7 @@ def _numbers(table: InputTable, rows: pl.DataFrame, name: str) -> pl.Series:
             table.refuse(rows, name, odd, "is not 0 or 1, true or false, or yes or no; write one of those")
         if name == "placement_probability":
             text = text.str.replace(r" ?%$", "e-2")
-    return table.numbers(rows.with_columns(text), name, totals)
+    return table.numbers(rows.with_columns(text), name)
 
 
 def _whole(table: InputTable, rows: pl.DataFrame, name: str) -> pl.Series:

@@ -16,7 +16,7 @@ import polars as pl
 from simclick.errors import InputError
 from simclick.formats.logs.shown import FEED, TWO_TEXTS, ReadingNotes, ShownItems
 from simclick.formats.logs.ubi_pages import UbiEvent, UbiSearch, joined, place
-from simclick.formats.records import json_objects, text_frame
+from simclick.formats.records import json_frames, json_objects
 from simclick.formats.table import LINE, plain_name
 from simclick.formats.text import check_length
 
@@ -70,7 +70,7 @@ def read_ubi(paths: Sequence[Path]) -> ShownItems:
     for own in by_application.values():
         place(paths[0], own, account)
     every = joined(list(chain.from_iterable(by_application.values())), account)
-    shown = ShownItems.gather(str(paths[0]), _batches(paths[0], every, account), account)
+    shown = ShownItems.gather(str(paths[0]), json_frames(paths[0], _rows(every, account), _SCHEMA), account)
     if shown.rows["time"].is_null().all():
         shown.rows = shown.rows.drop("time")
     return shown
@@ -183,8 +183,7 @@ def _attach(searches: dict[str, list[UbiSearch]], events: list[UbiEvent], accoun
             next(having, same_id[end - 1]).events.append(event)
 
 
-def _batches(path: Path, searches: list[UbiSearch], account: ReadingNotes) -> Iterator[pl.DataFrame]:
-    rows: list[list[Any]] = []
+def _rows(searches: list[UbiSearch], account: ReadingNotes) -> Iterator[list[Any]]:
     for number, search in enumerate(searches):
         clicks = [event.item for event in search.events if event.is_click]
         landed = [item for item in clicks if item in search.page.values()]
@@ -195,9 +194,5 @@ def _batches(path: Path, searches: list[UbiSearch], account: ReadingNotes) -> It
                 account.count("Left out {} with no id.", "hit", 1)
                 continue
             row = [search.query, item, search.user, search.application, number, rank, int(item in clicked)]
-            rows.append([*row, search.time or None, search.line])
+            yield [*row, search.time or None, search.line]
             clicked.discard(item)
-        if len(rows) > 50_000:
-            yield text_frame(path, rows, _SCHEMA)
-            rows = []
-    yield text_frame(path, rows, _SCHEMA)

@@ -1,0 +1,85 @@
+"""Text with a separator between its cells, parsed by the `csv` module: polars refuses a lone quote."""
+
+import csv
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from simclick.errors import InputError
+from simclick.formats.table import LINE, InputTable
+from simclick.formats.text import MAX_LINE, blocks, quote
+
+SPACES = " "
+"""The separator that stands for any run of spaces and tabs. It has no quoting, and ``#`` starts a comment."""
+MAX_ROW_LINES = 1_000
+"""Lines that the quoted cells of one row may span."""
+CELL_END = "\0"
+"""No text file holds it."""
+
+
+@dataclass(frozen=True, eq=False)
+class DelimitedTable(InputTable):
+    """`simclick.formats.table_layout` finds one in a file."""
+
+    separator: str
+
+    def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        line, width = self.line, len(self.header)
+        unread: list[str] = []
+        for first, lines in blocks(self.path):
+            unread += lines[max(self.line - first, 0) :]
+            text = pl.Series(split_rows(unread, self.separator), dtype=pl.String)
+            if self.separator == SPACES:
+                text = text.set(text.str.starts_with("#"), None)
+            elif self.separator == "\t" and not any(self.header):  # TREC files with tabs and with spaces get joined.
+                spaced = text.str.strip_chars().str.replace_all(" +", CELL_END)
+                fits = ~text.str.contains(CELL_END) & (spaced.str.count_matches(CELL_END) == width - 1)
+                text = spaced.zip_with(fits, text)
+            cells = text.str.splitn(CELL_END, width + 1).struct
+            if (extra := cells[width].str.contains(r"[^\s\x00]")).any():
+                at = extra.arg_true()[0]
+                raise InputError(
+                    f"{self.path}:{line + at}: {quote(unread[at].strip())} has more than the {width} cells of the "
+                    f"first row; delete the extra ones, or quote a value that holds {self.separator!r}"
+                )
+            yield pl.DataFrame({name: cells[at] for name, at in columns.items()}).with_row_index(LINE, line)
+            line, unread = line + len(text), unread[len(text) :]
+            if len(unread) > MAX_ROW_LINES:
+                break
+        if unread:
+            raise InputError(
+                f"{self.path}:{line}: a quoted cell is not closed where it should end; "
+                'put quotes around the whole cell, and write a quote within it as ""'
+            )
+
+
+def split_rows(lines: list[str], separator: str) -> list[str]:
+    """For each line, the row that begins on it, with `CELL_END` between its cells. It stops at an unclosed quote."""
+    if separator == SPACES:
+        return [CELL_END.join(line.split()) for line in lines]
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    rows: list[str] = []
+    while len(rows) < len(lines):
+        try:
+            for row in map(CELL_END.join, reader):
+                if "\n" not in row:
+                    rows.append(row)
+                elif (breaks := row.count("\n")) < MAX_ROW_LINES:
+                    rows += [row, *[""] * breaks]
+                else:
+                    return rows
+        except csv.Error as error:
+            if reader.line_num > len(rows) + 1 or "expected after" not in str(error):
+                break
+            rows.append(CELL_END.join(_as_typed(lines[len(rows)], separator)))
+    return rows
+
+
+def _as_typed(line: str, separator: str) -> list[str]:
+    """Text follows a closing quote. Unless it is padding, the quotes belong to the cell: ``"new york" hotel``."""
+    cells, typed = next(csv.reader([line], delimiter=separator, skipinitialspace=True)), line.split(separator)
+    if len(cells) != len(typed):
+        return cells
+    return [cell if raw.strip() == f'"{cell.strip()}"' else raw for cell, raw in zip(cells, typed, strict=True)]
