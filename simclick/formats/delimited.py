@@ -1,4 +1,4 @@
-"""Text with a separator between its cells, parsed by the `csv` module: polars refuses a lone quote."""
+"""Text with a separator between its cells."""
 
 import csv
 from collections.abc import Iterator, Mapping
@@ -29,7 +29,7 @@ class DelimitedTable(InputTable):
         unread: list[str] = []
         for first, lines in blocks(self.path):
             unread += lines[max(self.line - first, 0) :]
-            text = pl.Series(split_rows(unread, self.separator), dtype=pl.String)
+            text = split_rows(unread, self.separator)
             if self.separator == SPACES:
                 text = text.set(text.str.starts_with("#"), None)
             elif self.separator == "\t" and not any(self.header):  # TREC files with tabs and with spaces get joined.
@@ -40,10 +40,11 @@ class DelimitedTable(InputTable):
             if (extra := cells[width].str.contains(r"[^\s\x00]")).any():
                 at = extra.arg_true()[0]
                 raise InputError(
-                    f"{self.path}:{line + at}: {quote(unread[at].strip())} has more than the {width} cells of the "
+                    f"{self.path}:{line + at}: {quote(unread[at])} has more than the {width} cells of the "
                     f"first row; delete the extra ones, or quote a value that holds {self.separator!r}"
                 )
-            yield pl.DataFrame({name: cells[at] for name, at in columns.items()}).with_row_index(LINE, line)
+            rows = pl.DataFrame({name: cells[at] for name, at in columns.items()})
+            yield rows.with_row_index(LINE, line).select(*columns, LINE)
             line, unread = line + len(text), unread[len(text) :]
             if len(unread) > MAX_ROW_LINES:
                 break
@@ -54,12 +55,20 @@ class DelimitedTable(InputTable):
             )
 
 
-def split_rows(lines: list[str], separator: str) -> list[str]:
+def split_rows(lines: list[str], separator: str) -> pl.Series:
     """For each line, the row that begins on it, with `CELL_END` between its cells. It stops at an unclosed quote."""
+    text = pl.Series(lines, dtype=pl.String)
     if separator == SPACES:
-        return [CELL_END.join(line.split()) for line in lines]
+        return text.str.strip_chars().str.replace_all(r"\s+", CELL_END)
+    if text.str.contains('"', literal=True).any():
+        return pl.Series(_quoted_rows(lines, separator), dtype=pl.String)
+    return text.str.replace_all(separator, CELL_END, literal=True)
+
+
+def _quoted_rows(lines: list[str], separator: str) -> list[str]:
+    """The `csv` module does this, since polars refuses the lone quote in ``27" screen``."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True)
     rows: list[str] = []
     while len(rows) < len(lines):
         try:

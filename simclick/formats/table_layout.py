@@ -83,9 +83,9 @@ def top_lines(path: Path) -> list[tuple[int, str]]:
 def _top_rows(path: Path) -> Iterator[tuple[str, dict[int, list[str]]]]:
     """Each separator that the file may have, with the cells that it gives the first lines that hold any."""
     top = top_lines(path)
-    start, lines, separators = top[0][0], [f"{text}\n" for _, text in top], list(SEPARATORS)
+    start, lines, separators = top[0][0], [text for _, text in top], list(SEPARATORS)
     if declared := re.fullmatch(r'(?i)"?sep=([\t !#-~])"?[\t,; ]*', top[0][1]):
-        lines[0], separators = "\n", [declared[1]]
+        lines[0], separators = "", [declared[1]]
     for separator in separators:
         if separator == SPACES or declared or separator in "".join(lines):
             rows = ([cell.strip() for cell in row.split(CELL_END)] for row in split_rows(lines, separator))

@@ -81,10 +81,10 @@ def chunks(path: Path, size: int | None = None) -> Iterator[tuple[int, str]]:
 
 
 def blocks(path: Path, size: int | None = None) -> Iterator[tuple[int, list[str]]]:
-    """Yield the number of a block's first line, and its lines with their ends. Gzip is unpacked."""
+    """Yield the number of a block's first line, and its lines without their ends. Gzip is unpacked."""
     for first, text in chunks(path, size):
-        lines = io.StringIO(text).readlines()
-        if len((longest := max(lines, key=len, default="")).rstrip("\n")) > MAX_LINE:
+        lines = text.removesuffix("\n").split("\n")
+        if len(longest := max(lines, key=len)) > MAX_LINE:
             raise InputError(
                 f"{path}:{first + lines.index(longest)}: the line has over {MAX_LINE:,} characters; "
                 "put each row on a line of its own"
@@ -93,9 +93,9 @@ def blocks(path: Path, size: int | None = None) -> Iterator[tuple[int, list[str]
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Yield each line, without its end, with its number. Stopping early reads little."""
+    """Yield each line with its number. Stopping early reads little."""
     for first, lines in blocks(path, 65_536):
-        yield from enumerate((line.rstrip("\n") for line in lines), first)
+        yield from enumerate(lines, first)
 
 
 def quote(text: str) -> str:

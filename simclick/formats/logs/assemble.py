@@ -9,19 +9,12 @@ import polars as pl
 from simclick.catalog import Catalog
 from simclick.core.arrays import Floats, distinct, ratio
 from simclick.core.randomness import RandomKey
-from simclick.errors import InputError
-from simclick.formats.logs.ids import check_items, drop_padding, without_placeholders
-from simclick.formats.logs.pages import (
-    above_last,
-    close_gaps,
-    counts_of,
-    describe_pages,
-    number_pages,
-    pages_of,
-    with_likely_lengths,
-)
+from simclick.formats.logs.arrays import above_last, counts_of, describe_pages, pages_of, with_likely_lengths
+from simclick.formats.logs.ids import check_items, drop_padding, merge_spellings, without_placeholders
+from simclick.formats.logs.pages import number_pages
 from simclick.formats.logs.periods import cut_periods, number_versions, settle_times
-from simclick.formats.logs.shown import ShownItems, merge_spellings, share_names
+from simclick.formats.logs.ranks import close_gaps
+from simclick.formats.logs.shown import ReadingNotes, ShownItems, names_in, nothing_left, numbered
 from simclick.formats.table import LINE
 from simclick.log import NO_INTERVENTION, ClickLog, Period
 
@@ -69,8 +62,8 @@ class LogData:
 
 def assemble(parts: Sequence[ShownItems], depth: int) -> LogData:
     """The log of the first part, with the second, if there is one, as its test."""
-    share_names(parts)
-    merge_spellings(parts)
+    merge_spellings(parts, "query")
+    merge_spellings(parts, "segment")
     for part in parts:
         _cut(part, depth)
         number_pages(part)
@@ -84,11 +77,14 @@ def assemble(parts: Sequence[ShownItems], depth: int) -> LogData:
     versions = number_versions(parts)
     catalog = _catalog(parts)
     slots = max(int(part.rows["rank"].to_numpy().max()) for part in parts)
-    logs = [_log(part, slots, catalog) for part in parts]
+    segments = tuple(names_in(parts, "segment"))
+    interventions = (NO_INTERVENTION, *(name for name in names_in(parts, "intervention") if name != NO_INTERVENTION))
+    logs = [_log(part, slots, catalog, segments, interventions) for part in parts]
 
     counts = logs[0].counts
     views = logs[0].by_pair(counts.impressions, catalog.pairs)
     mean_rank = ratio(logs[0].by_pair(counts.impressions * counts.rank, catalog.pairs), views, empty=slots + 1)
+    placements = placements_of(parts[0].rows, parts[0].account)
     notes = parts[0].account.notes
     notes += [f"Test log: {note}" for part in parts[1:] for note in part.account.notes]
     if logs[0].ordered_by != "time" and len(logs[0].periods) > 1:
@@ -100,7 +96,7 @@ def assemble(parts: Sequence[ShownItems], depth: int) -> LogData:
         logs[0],
         replace(catalog, incumbent=-mean_rank),
         logs[1] if len(logs) > 1 else None,
-        placements_of(parts[0]),
+        placements,
         tuple(notes),
         versions,
         parts[0].why_no_pages,
@@ -108,12 +104,11 @@ def assemble(parts: Sequence[ShownItems], depth: int) -> LogData:
     )
 
 
-def placements_of(shown: ShownItems) -> pl.DataFrame | None:
-    rows = shown.rows
+def placements_of(rows: pl.DataFrame, account: ReadingNotes) -> pl.DataFrame | None:
     if "placement_probability" not in rows.columns:
         return None
     if blank := rows["placement_probability"].null_count():
-        shown.account.count("Did not use the placement probabilities, which are blank on {}.", "row", blank)
+        account.count("Did not use the placement probabilities, which are blank on {}.", "row", blank)
         return None
     impressions = pl.col("impressions").cast(pl.Float64).sum() if "impressions" in rows.columns else pl.len()
     keys = ["pair", "rank", "placement_probability"]
@@ -124,16 +119,16 @@ def placements_of(shown: ShownItems) -> pl.DataFrame | None:
 def _cut(shown: ShownItems, depth: int) -> None:
     shown.rows = shown.account.keep(shown.rows, shown.rows["rank"] <= depth, f"below rank {depth} (see --depth)")
     if not shown.rows.height:
-        raise InputError(f"{shown.source}: no shown item is left to read. {' '.join(shown.account.notes)}")
+        raise nothing_left(shown.source, shown.account)
 
 
 def _catalog(parts: Sequence[ShownItems]) -> Catalog:
     """The catalog of all shown pairs. Each part gets a ``pair`` column in place of query and item."""
-    columns = [np.concatenate([part.rows[name].to_numpy() for part in parts]) for name in ("query", "item")]
-    example, group = distinct(columns)
-    (used_queries, query), (used_items, item) = (np.unique(each[example], return_inverse=True) for each in columns)
-    names = parts[0].names
-    queries, items = tuple(names["query"].gather(used_queries)), tuple(names["item"].gather(used_items))
+    rows = pl.concat([part.rows.select("query", "item") for part in parts], rechunk=False)
+    example, group = distinct([column.to_physical().to_numpy() for column in rows])
+    pairs = rows[example].cast(pl.String)
+    queries, items = (tuple(column.unique().sort()) for column in pairs)
+    query, item = (column.to_numpy() for column in pairs.select(numbered("query", queries), numbered("item", items)))
     catalog = Catalog(queries, items, query, item, np.zeros(len(query)), np.ones(len(query), bool))
     order = np.lexsort((item, catalog.draws(RandomKey(0)).uniform("order"), query))
     pair = np.argsort(order).astype(np.int32)[group]
@@ -142,24 +137,27 @@ def _catalog(parts: Sequence[ShownItems]) -> Catalog:
     return replace(catalog, query=query[order], item=item[order])
 
 
-def _log(shown: ShownItems, slots: int, catalog: Catalog) -> ClickLog:
-    names, account = shown.names, shown.account
+def _log(
+    shown: ShownItems, slots: int, catalog: Catalog, segments: tuple[str, ...], interventions: tuple[str, ...]
+) -> ClickLog:
     rows, length, ordered_by = cut_periods(shown, catalog.query)
-    segments = tuple(names["segment"]) if "segment" in names else ("all",)
-    if len(segments) > MAX_SEGMENTS:
-        account.remarks.append(f"Pooled the {len(segments):,} segments, since there are over {MAX_SEGMENTS}.")
+    if "segment" not in rows.columns:
+        segments = ("all",)
+    elif len(segments) > MAX_SEGMENTS:
+        shown.account.remarks.append(f"Pooled the {len(segments):,} segments, since there are over {MAX_SEGMENTS}.")
         rows, segments = rows.drop("segment"), ("all",)
-    interventions: tuple[str, ...] = (NO_INTERVENTION,)
-    if "intervention" in names:
-        interventions += tuple(name for name in names["intervention"] if name != NO_INTERVENTION)
-        codes = pl.Series([interventions.index(name) for name in names["intervention"]], dtype=pl.Int32)
-        rows = rows.with_columns(intervention=codes.gather(rows["intervention"]))
+    else:
+        rows = rows.with_columns(numbered("segment", segments))
+    if "intervention" in rows.columns:
+        rows = rows.with_columns(numbered("intervention", interventions))
+    else:
+        interventions = (NO_INTERVENTION,)
     if "original_rank" in rows.columns:
         rows = rows.with_columns(pl.col("original_rank").fill_null(0))
     if "seen" in rows.columns:
         rows = rows.with_columns(seen=pl.max_horizontal("seen", "click"))
 
-    has_pages, users = False, 0
+    has_pages, broken, users = False, 0, 0
     if "page" in rows.columns:
         rows = describe_pages(rows, slots)
         broken = rows.filter(~pl.col("whole"))["page"].n_unique()
@@ -167,16 +165,16 @@ def _log(shown: ShownItems, slots: int, catalog: Catalog) -> ClickLog:
             shown.lacks_pages(f"Used no whole pages, since {broken:,} pages lack a rank between 1 and their last.")
         else:
             sentence = "Estimators that read whole pages leave out {} with a rank missing between 1 and the last."
-            account.count(sentence, "page", broken)
+            shown.account.count(sentence, "page", broken)
             has_pages, (rows, users) = True, _numbered_users(shown, rows)
-    if len(interventions) > 1 and not ("whole" in rows.columns and rows["whole"].all()):
+    if len(interventions) > 1 and (broken or "page" not in rows.columns):
         rows = with_likely_lengths(rows, catalog.query)
     rows = rows.drop(LINE, "page", "page_serial", "time", "placement_probability", strict=False)
     counts, periods = counts_of(rows.with_columns(version=0)), []
     parts = rows.partition_by("period", as_dict=True)
     for (number,) in sorted(parts):
         part = parts.pop((number,))
-        pages = pages_of(part.filter("whole"), slots) if has_pages else None
+        pages = pages_of(part.filter("whole") if broken else part, slots) if has_pages else None
         periods.append(Period((number + 1) * length, counts_of(part), pages))
     return ClickLog(
         counts, tuple(periods), slots, periods[-1].end, segments, interventions, users=users, ordered_by=ordered_by
@@ -188,7 +186,7 @@ def _numbered_users(shown: ShownItems, rows: pl.DataFrame) -> tuple[pl.DataFrame
     if "user" not in rows.columns:
         return rows, 0
     top = (rows["rank"] == 1) & rows["whole"]
-    user = without_placeholders(shown, rows["user"].filter(top))
+    user = without_placeholders(shown, rows["user"].filter(top).cast(pl.String))
     if user.drop_nulls().is_unique().all():
         return rows.drop("user"), 0
     known, numbers = user.drop_nulls().n_unique(), user.rank("dense").cast(pl.Int32) - 1

@@ -17,7 +17,7 @@ def join_click_rows(shown: ShownItems, timed: bool) -> None:
     if "impressions" in columns or not (who or timed):
         return
     clicked = pl.col("click") > 0
-    blank_query = pl.col("query").is_in((shown.names["query"] == FEED).arg_true().to_list())
+    blank_query = pl.col("query") == FEED
     only_clicks_lack_it = ~(blank_query & ~clicked).any() & ~blank_query.all()
     bare = clicked & (pl.col("rank").is_null() | (blank_query & only_clicks_lack_it))
     if who and shown.rows.select(bare.any()).item():

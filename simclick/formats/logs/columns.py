@@ -91,9 +91,7 @@ def locate(table: InputTable, columns: Mapping[str, str]) -> tuple[dict[str, int
     if missing := [role for role in REQUIRED if role not in found]:
         advice = f"add {' '.join(f'--column {role}=NAME' for role in missing)}"
         if table.lists:
-            advice = (
-                f"there are lists in {quote_some(table.lists)}. If they are results, {ONE_EACH}. Else {advice}"
-            )
+            advice = f"there are lists in {quote_some(table.lists)}. If they are results, {ONE_EACH}. Else {advice}"
         elif "click" in missing:
             advice += ". Clicks in another file, or in a column of events, must first become a column of 0 and 1"
         raise InputError(f"{table.place}: found no {' or '.join(missing)} column among {listed}; {advice}")

@@ -1,4 +1,6 @@
-"""Ids that do not name one thing: rounded by a spreadsheet, repeated or padding on a page, or standing for anyone."""
+"""Ids that mislead: spelt in two ways, rounded, repeated on a page, padding, or standing for anyone."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -18,6 +20,33 @@ _PAGES_TO_JUDGE = 100
 """With fewer pages, one real user may well have most of them."""
 
 
+def merge_spellings(parts: Sequence[ShownItems], column: str) -> None:
+    """Join the queries that only encode an accent differently, or the segments that differ in case as well.
+
+    The commonest spelling stands. Queries that differ in case may have had other results, so they stay apart.
+    """
+    if not (having := [part for part in parts if column in part.rows.columns]):
+        return
+    account = having[0].account
+    names = _uses(pl.concat([part.rows[column] for part in having]))["name"]
+    key = names.str.normalize("NFC")
+    if column == "segment":
+        key = key.str.normalize("NFKC").str.to_lowercase()
+    apart = key.n_unique() - key.str.to_lowercase().n_unique()
+    account.count("Kept {} of a query apart from another that differs only in case.", "spelling", apart)
+    if merged := len(names) - key.n_unique():
+        account.count(f"Merged {{}} of a {column} into the usual one.", "other spelling", merged)
+        usual = pl.DataFrame({"name": names, "key": key}).select(pl.last("name").over("key")).to_series()
+        respelt = pl.col(column).cast(pl.String).replace(names, usual).cast(pl.Categorical)
+        for part in having:
+            part.rows = part.rows.with_columns(respelt)
+
+
+def _uses(ids: pl.Series) -> pl.DataFrame:
+    """Each distinct id as ``name``, with its number of ``uses``. The commonest is last."""
+    return ids.drop_nulls().alias("name").value_counts(name="uses").cast({"name": pl.String}).sort("uses", "name")
+
+
 def rounded(ids: pl.Series) -> pl.Series:
     """Which ids are like 1.23457E+14: twelve digits or more, of which the last are lost."""
     if not (maybe := ids.str.contains(r"[eE]\+\d\d$").fill_null(False)).any():
@@ -29,67 +58,65 @@ def rounded(ids: pl.Series) -> pl.Series:
 
 def check_items(shown: ShownItems) -> None:
     """Keep each item once on a page, where it is highest, so that a repeat is not taken for a change of rank."""
-    rows, account = shown.rows, shown.account
-    lost = {name: rounded(shown.names[name]) for name in ("query", "item", "user") if name in shown.names}
-    for name, which in lost.items():
+    rows, account, lost = shown.rows, shown.account, {}
+    for column in (name for name in ("query", "item", "user") if name in rows.columns):
+        names = rows[column].unique().cast(pl.String)
+        lost[column] = names.filter(rounded(names)).to_list()
         sentence = "Kept {} like 1.23457E+14, which a spreadsheet has rounded; each may stand for several."
-        account.count(sentence, f"{name} id", which.sum())
-    if "page" not in rows.columns:
-        if lost["item"].any():  # Without pages, two items under one id look just like one that moved.
-            suspects = rows.filter(lost["item"].gather(rows["item"]))
-            _refuse_rounded(shown, suspects.filter(pl.col("rank") != pl.col("rank").first().over("query", "item")))
+        account.count(sentence, f"{column} id", len(lost[column]))
+    is_rounded = pl.col("item").is_in(lost["item"])
+    if "page" not in rows.columns:  # Without pages, two items under one id look just like one that moved.
+        _refuse_rounded(shown, rows.filter(is_rounded).filter(pl.col("rank") != pl.first("rank").over("query", "item")))
         return
-    key = rows["page"].cast(pl.Int64) * len(shown.names["item"]) + rows["item"]
-    ordered = np.sort(key.to_numpy())
-    if (ordered[1:] != ordered[:-1]).all():
+    key = rows["page"].cast(pl.Int64) * 2**32 + rows["item"].to_physical()
+    if np.diff(np.sort(key.to_numpy())).all():
         return
     repeats = rows.filter(~(first := key.is_first_distinct()))
-    _refuse_rounded(shown, repeats.filter(lost["item"].gather(repeats["item"])))
+    _refuse_rounded(shown, repeats.filter(is_rounded))
     account.count("Found an item at two ranks on {}.", "page", repeats["page"].n_unique())
     shown.rows = account.keep(rows, first, "with an item that stands higher on the same page")
-
-
-def drop_padding(shown: ShownItems) -> None:
-    """Leave out an id that fills up short pages: it repeats at their ends, stands nowhere else, and has no click."""
-    rows, names = shown.rows, shown.names["item"]
-    item = rows["item"].to_numpy()
-    suspect = np.bincount(item[rows["click"].to_numpy() > 0], minlength=len(names)) == 0
-    padding = np.zeros(len(names), bool)
-    if "page" in rows.columns:
-        same_page, same_item = np.diff(rows["page"].to_numpy()) == 0, item[:-1] == item[1:]
-        padding[item[:-1][same_page & same_item]] = True
-        suspect[item[:-1][same_page & ~same_item]] = False
-    uses, placeholder = np.bincount(item, minlength=len(names)), names.str.to_lowercase().is_in(_NO_ITEM).to_numpy()
-    padding &= suspect & (placeholder | (uses >= 20))
-    for index in np.flatnonzero(padding).tolist():
-        reason = f"of item {quote(names[index])}, which is never clicked and only pads short pages"
-        shown.rows = shown.account.keep(shown.rows, shown.rows["item"] != index, reason)
-    for index in np.flatnonzero(suspect & placeholder & ~padding & (uses >= 20)).tolist():
-        shown.account.remarks.append(
-            f"Kept item {quote(names[index])}, which has no click in {uses[index]:,} rows; if it only pads short "
-            "pages, make it blank."
-        )
 
 
 def _refuse_rounded(shown: ShownItems, rows: pl.DataFrame) -> None:
     if rows.height:
         line, item = rows.sort(LINE).select(LINE, "item").row(0)
-        raise InputError(f"{shown.source}:{line}: item {quote(shown.names['item'][item])} {ROUNDED}")
+        raise InputError(f"{shown.source}:{line}: item {quote(item)} {ROUNDED}")
+
+
+def drop_padding(shown: ShownItems) -> None:
+    """Leave out an id that fills up short pages: it repeats at their ends, stands nowhere else, and has no click."""
+    rows = shown.rows
+    item = rows["item"].to_physical().to_numpy()
+    suspect = np.bincount(item[rows["click"].to_numpy() > 0], minlength=item.max() + 1) == 0
+    repeated = np.zeros_like(suspect)
+    if "page" in rows.columns:
+        same_page, same_item = np.diff(rows["page"].to_numpy()) == 0, item[:-1] == item[1:]
+        repeated[item[:-1][same_page & same_item]] = True
+        suspect[item[:-1][same_page & ~same_item]] = False
+    padding = set(rows["item"].filter((suspect & repeated)[item]).unique())
+    for name, uses in _uses(rows["item"].filter(suspect[item])).iter_rows():
+        placeholder, common = name.lower() in _NO_ITEM, uses >= 20
+        if name in padding and (placeholder or common):
+            reason = f"of item {quote(name)}, which is never clicked and only pads short pages"
+            shown.rows = shown.account.keep(shown.rows, shown.rows["item"] != name, reason)
+        elif placeholder and common:
+            shown.account.remarks.append(
+                f"Kept item {quote(name)}, which has no click in {uses:,} rows; if it only pads short pages, make it "
+                "blank."
+            )
 
 
 def without_placeholders(shown: ShownItems, user: pl.Series) -> pl.Series:
     """Each page's user, blank where the id is a word such as "anonymous", or has far too many pages for one person."""
-    names = shown.names["user"]
-    pages = np.bincount(user.drop_nulls().to_numpy(), minlength=len(names))
-    placeholder = names.str.to_lowercase().str.strip_chars("()<>[]").is_in(_NO_USER).to_numpy() & (pages > 0)
-    if len(user) >= _PAGES_TO_JUDGE and len(names):
-        rest = np.where(placeholder, 0, pages)
-        runner_up, most = np.sort(np.append(rest, 0))[-2:]
-        if most > 0.5 * len(user) or most > max(0.1 * len(user), 20 * runner_up):
-            placeholder[rest.argmax()] = True
-    for index in np.flatnonzero(placeholder).tolist():
+    users = _uses(user)
+    is_word = users["name"].str.to_lowercase().str.strip_chars("()<>[]").is_in(_NO_USER)
+    placeholders, others = dict(users.filter(is_word).iter_rows()), users.filter(~is_word)
+    runner_up, most = [0, 0, *others["uses"].tail(2)][-2:]
+    if len(user) >= _PAGES_TO_JUDGE and (most > 0.5 * len(user) or most > max(0.1 * len(user), 20 * runner_up)):
+        placeholders[others["name"][-1]] = most
+    for name, pages in placeholders.items():
         shown.account.remarks.append(
-            f"Took the user {quote(names[index])}, on {pages[index]:,} of {len(user):,} pages, for a placeholder: "
+            f"Took the user {quote(name)}, on {pages:,} of {len(user):,} pages, for a placeholder: "
             "each of those pages counts as a new user."
         )
-    return user.set(user.is_in(np.flatnonzero(placeholder).tolist()).fill_null(False), None)
+    return user.set(user.is_in(list(placeholders)).fill_null(False), None)

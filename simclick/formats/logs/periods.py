@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from simclick.core.arrays import Ints
-from simclick.formats.logs.shown import ShownItems
+from simclick.formats.logs.shown import ShownItems, names_in, numbered
 from simclick.formats.logs.times import DAY, EARLIEST, seconds
 from simclick.formats.table import LINE
 
@@ -96,18 +96,17 @@ def _page_starts(rows: pl.DataFrame) -> Ints:
 
 def number_versions(parts: Sequence[ShownItems]) -> tuple[str, ...]:
     """Replace ``ranker_version`` by ``version``, from 1 in order of time, and return the names in that order."""
-    if not (having := [part for part in parts if "ranker_version" in part.names]):
+    if not (names := names_in(parts, "ranker_version")):
         return ()
-    rows, names = having[0].rows, having[0].names["ranker_version"]
-    clock = ["time"] if "time" in rows.columns else []
-    first = rows.group_by("ranker_version").agg(pl.min(*clock, LINE))
-    every = pl.DataFrame({"ranker_version": pl.int_range(len(names), dtype=pl.Int32, eager=True)})
-    every = every.with_columns(natural=_natural_order(names)).join(first, "ranker_version", "left")
-    order = every.sort(*clock, "natural", LINE, nulls_last=True)["ranker_version"]
-    number = order.arg_sort().cast(pl.Int32) + 1
+    having = [part for part in parts if "ranker_version" in part.rows.columns]
+    clock = ["time"] if "time" in having[0].rows.columns else []
+    first = having[0].rows.group_by("ranker_version").agg(pl.min(*clock, LINE)).cast({"ranker_version": pl.String})
+    every = pl.DataFrame({"ranker_version": names, "natural": _natural_order(pl.Series(names))})
+    every = every.join(first, "ranker_version", "left").sort(*clock, "natural", LINE, "ranker_version", nulls_last=True)
+    versions = tuple(every["ranker_version"])
     for part in having:
-        part.rows = part.rows.with_columns(version=number.gather(part.rows["ranker_version"])).drop("ranker_version")
-    return tuple(names.gather(order))
+        part.rows = part.rows.with_columns(version=numbered("ranker_version", versions) + 1).drop("ranker_version")
+    return versions
 
 
 def _natural_order(names: pl.Series) -> pl.Series:

@@ -1,9 +1,10 @@
-"""Whether each column of ranks in a table counts from 0 or from 1."""
+"""Ranks as a log has them, made to count the items of each page from 1."""
 
+import numpy as np
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.logs.shown import ShownItems
+from simclick.formats.logs.shown import ShownItems, names_in, numbered
 from simclick.formats.table import LINE
 from simclick.log import NO_INTERVENTION
 
@@ -55,7 +56,7 @@ def _original_ranks(shown: ShownItems, segment: pl.Expr, weight: pl.Expr) -> Non
     """An original rank of 0 is either the top or a stand-in for a blank. The shown ranks count from 1 by now."""
     rows, rank, origin = shown.rows, pl.col("rank"), pl.col("original_rank")
     if "intervention" in rows.columns:
-        marked = ~pl.col("intervention").is_in((shown.names["intervention"] == NO_INTERVENTION).arg_true().to_list())
+        marked = pl.col("intervention") != NO_INTERVENTION
         plain = ~marked
     else:
         marked = plain = rank > 0
@@ -80,3 +81,41 @@ def _original_ranks(shown: ShownItems, segment: pl.Expr, weight: pl.Expr) -> Non
     if from_zero.height:
         shown.account.remarks.append("Original ranks count from 0; they are read from 1.")
     shown.account.count("Read {} of 0 as blank.", "original rank", (shown.rows["original_rank"] == 0).sum())
+
+
+def close_gaps(shown: ShownItems) -> None:
+    """Count ranks without those that hold no item on any page of a segment, as an advertisement's slot does not.
+
+    Gaps that fall here and there stay, since those rows were shown and then lost or filtered out. So does one at
+    the top, where the log may simply begin lower down.
+    """
+    rows = shown.rows
+
+    def broken(rank: pl.Series) -> int:
+        gap = rank != rank.shift(1).fill_null(0) * (rows["page"].diff() == 0).fill_null(False) + 1
+        return rows["page"].filter(gap).n_unique()
+
+    if (before := broken(rows["rank"])) < 2:
+        return
+    segment = np.zeros(rows.height, int)
+    if "segment" in rows.columns:
+        segment = rows.select(numbered("segment", names_in([shown], "segment"))).to_series().to_numpy()
+    rank = rows["rank"].to_numpy()
+    used = np.zeros((segment.max() + 1, rank.max() + 1), bool)
+    used[segment, rank] = True
+    so_far = np.cumsum(used, axis=1)
+    gap = ~used & (so_far > 0) & (so_far < so_far[:, -1:])
+    above = np.cumsum(gap, axis=1, dtype=np.int32)
+    if broken(closed := rows["rank"] - pl.Series(above[segment, rank])) > before / 5:
+        return
+    shown.rows = rows.with_columns(rank=closed)
+    if "original_rank" in rows.columns:
+        origin = rows["original_rank"].fill_null(0).clip(0, rank.max()).to_numpy()
+        if not gap[segment, origin].any():  # Else they count only the items already.
+            shown.rows = shown.rows.with_columns(pl.col("original_rank") - pl.Series(above[segment, origin]))
+    empty = np.flatnonzero(gap.any(axis=0)).tolist()
+    listed = ", ".join(map(str, empty[:8])) + (" and others" if empty[8:] else "")
+    where = " of some segments" if not gap[:, empty].all() else ""
+    shown.account.remarks.append(
+        f"No page{where} has an item at rank {listed}, so the ranks below are counted without it."
+    )

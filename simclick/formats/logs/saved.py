@@ -3,7 +3,6 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,9 @@ from simclick.catalog import Catalog
 from simclick.core.arrays import Floats
 from simclick.core.files import atomic
 from simclick.errors import InputError
+from simclick.formats.logs.arrays import counts_of, describe_pages, pages_of, pair_index
 from simclick.formats.logs.assemble import LogData, placements_of
-from simclick.formats.logs.pages import counts_of, describe_pages, pages_of, pair_index
-from simclick.formats.logs.shown import ReadingNotes, ShownItems
+from simclick.formats.logs.shown import ReadingNotes, numbered
 from simclick.log import MICROSECOND, ClickLog, Counts, Period, Serving
 
 FORMAT_VERSION = 1
@@ -98,7 +97,7 @@ def _restored(path: Path) -> LogData:
         servings=tuple(servings),
     )
     note = f"A simulated log, with its policy and features from {context_path(path).name}."
-    placements = placements_of(ShownItems(str(path), rows, {}, ReadingNotes()))
+    placements = placements_of(rows, ReadingNotes())
     versions = tuple(str(version + 1) for version in range(max(serving.version for serving in servings)))
     return LogData(str(path), log.with_periods(periods), catalog, None, placements, (note,), versions)
 
@@ -109,17 +108,14 @@ def _stored(path: Path, key: str) -> Floats:
 
 
 def _rows(path: Path, details: dict[str, Any], catalog: Catalog, servings: list[Serving]) -> pl.DataFrame:
-    def coded(name: str, values: Sequence[str]) -> pl.Expr:
-        return pl.col(name).cast(pl.Enum(values)).to_physical().cast(pl.Int32)
-
     table = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
     rows = table.select(
         *("page_number", "rank", "click", "original_rank", "placement_probability"),
         *(["seen"] if "seen" in table.collect_schema() else []),
-        coded("query", catalog.queries),
-        coded("item", catalog.items),
-        coded("segment", details["segments"]),
-        coded("intervention", details["interventions"]),
+        numbered("query", catalog.queries),
+        numbered("item", catalog.items),
+        numbered("segment", details["segments"]),
+        numbered("intervention", details["interventions"]),
         page="page_id",
         version="ranker_version",
         user=(pl.col("user") - 1 if details["users"] else pl.lit(-1)).cast(pl.Int32),

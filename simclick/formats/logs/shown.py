@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import SupportsInt
 
-import numpy as np
 import polars as pl
 
 from simclick.errors import InputError
@@ -13,9 +12,8 @@ from simclick.formats.labels import counted
 from simclick.formats.text import check_count
 
 NAMED = ("query", "item", "user", "segment", "ranker_version", "intervention")
-"""The columns of text, which are held as indices into their distinct values."""
+"""The columns of text, which are categorical, so that a long log does not hold its ids many times."""
 FEED = "(no query)"
-TWO_TEXTS = "Found {} with two or more query texts, and kept the texts apart as queries."
 
 
 @dataclass
@@ -50,8 +48,6 @@ class ShownItems:
 
     source: str
     rows: pl.DataFrame
-    names: dict[str, pl.Series]
-    """The sorted values of each column in `NAMED`."""
     account: ReadingNotes
     time_unit: int = 1
     """Seconds in one unit of ``time``, where that is a number which does not count from 1970."""
@@ -63,62 +59,25 @@ class ShownItems:
 
     @staticmethod
     def gather(source: str, batches: Iterable[pl.DataFrame], account: ReadingNotes) -> "ShownItems":
-        """Join batches, replacing text as each arrives, so that a long log never holds its ids many times."""
         parts, count = [], 0
         for rows in batches:
             check_count(source, count := count + rows.height, "shown items")
-            names = {name: rows[name].drop_nulls().unique() for name in NAMED if name in rows.columns}
-            coded = rows.with_columns(_positions(rows[name], values) for name, values in names.items())
-            parts.append(ShownItems(source, coded, names, account))
-        if not parts:
-            raise InputError(f"{source}: no shown item is left to read. {' '.join(account.notes)}")
-        share_names(parts)
-        rows = pl.concat([part.rows for part in parts], how="diagonal", rechunk=False)
-        return ShownItems(source, rows, parts[0].names, account)
+            parts.append(rows.cast({name: pl.Categorical for name in NAMED if name in rows.columns}))
+        if not count:
+            raise nothing_left(source, account)
+        return ShownItems(source, pl.concat(parts, how="diagonal", rechunk=False), account)
 
 
-def share_names(parts: Sequence[ShownItems]) -> None:
-    """Make all parts index the same sorted names."""
-    for name in NAMED:
-        if len(parts) == 1 and name in parts[0].names and parts[0].names[name].is_sorted():
-            continue
-        if having := [part for part in parts if name in part.names]:
-            every = pl.concat([part.names[name] for part in having])
-            names = every.unique().sort()
-            moved, start = _positions(every, names), 0
-            for part in having:
-                part.rows = part.rows.with_columns(moved.gather(part.rows[name] + start))
-                start += len(part.names[name])
-                part.names[name] = names
+def nothing_left(source: str, account: ReadingNotes) -> InputError:
+    return InputError(f"{source}: no shown item is left to read. {' '.join(account.notes)}")
 
 
-def merge_spellings(parts: Sequence[ShownItems]) -> None:
-    """Join the queries that only encode an accent differently, and the segments that differ in case as well.
-
-    The commonest spelling stands. Queries that differ in case may have had other results, so they stay apart.
-    """
-    for name in ("query", "segment"):
-        if not (having := [part for part in parts if name in part.names]):
-            continue
-        names, account = having[0].names[name], having[0].account
-        key = names.str.normalize("NFC")
-        if name == "segment":
-            key = key.str.normalize("NFKC").str.to_lowercase()
-        elif apart := key.n_unique() - key.str.to_lowercase().n_unique():
-            account.count("Kept {} of a query apart from another that differs only in case.", "spelling", apart)
-        if key.is_unique().all():
-            continue
-        uses = np.bincount(having[0].rows[name].to_numpy(), minlength=len(names))
-        usual = pl.col("name").sort_by("uses", maintain_order=True).last().over("key")
-        spelt = pl.DataFrame({"name": names, "key": key, "uses": uses}).select(usual).to_series()
-        kept = spelt.unique().sort()
-        account.count(f"Merged {{}} of a {name} into the usual one.", "other spelling", len(names) - len(kept))
-        for part in having:
-            part.rows = part.rows.with_columns(_positions(spelt, kept).gather(part.rows[name]).alias(name))
-            part.names[name] = kept
+def names_in(parts: Sequence[ShownItems], column: str) -> list[str]:
+    """The distinct values of a column of text, sorted; empty if no part has it."""
+    values = (part.rows[column].unique().drop_nulls() for part in parts if column in part.rows.columns)
+    return sorted({name for each in values for name in each.cast(pl.String)})
 
 
-def _positions(text: pl.Series, names: pl.Series) -> pl.Series:
-    index = names.to_frame("name").with_row_index("at")
-    found = text.to_frame("name").join(index, on="name", how="left", maintain_order="left")
-    return found["at"].cast(pl.Int32).alias(text.name)
+def numbered(column: str, names: Sequence[str]) -> pl.Expr:
+    """A column of text as positions in ``names``."""
+    return pl.col(column).cast(pl.Enum(names)).to_physical().cast(pl.Int32)

@@ -10,7 +10,7 @@ from simclick.formats.logs.click_rows import join_click_rows
 from simclick.formats.logs.columns import locate, query_columns
 from simclick.formats.logs.ids import ROUNDED, rounded
 from simclick.formats.logs.ranks import count_from_one
-from simclick.formats.logs.shown import FEED, NAMED, ReadingNotes, ShownItems
+from simclick.formats.logs.shown import FEED, NAMED, ReadingNotes, ShownItems, names_in
 from simclick.formats.logs.times import DAY, EARLIEST, seconds
 from simclick.formats.table import AMBIGUOUS, InputTable, plain_name
 from simclick.formats.text import quote_some
@@ -72,8 +72,7 @@ def read_table(table: InputTable, columns: Mapping[str, str]) -> ShownItems:
         shown.rows = shown.rows.drop("seen")
     if "impressions" not in {*positions, *columns}:
         _refuse_totals(shown)
-    if "intervention" in positions:
-        _note_unknown_interventions(shown)
+    _note_unknown_interventions(shown)
     count_from_one(shown)
     return shown
 
@@ -191,7 +190,7 @@ def _refuse_totals(shown: ShownItems) -> None:
 
 
 def _note_unknown_interventions(shown: ShownItems) -> None:
-    if unknown := [name for name in shown.names["intervention"] if name not in (NO_INTERVENTION, *POLICIES)]:
+    if unknown := [name for name in names_in([shown], "intervention") if name not in (NO_INTERVENTION, *POLICIES)]:
         shown.account.remarks.append(
             f"Did not recognise the intervention {quote_some(unknown)}, so those pages count as "
             f"neither randomised nor untouched. The accepted values are {', '.join(POLICIES)} and {NO_INTERVENTION}, "

@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.logs.shown import FEED, TWO_TEXTS, ReadingNotes, ShownItems
+from simclick.formats.logs.shown import FEED, ReadingNotes, ShownItems
 from simclick.formats.logs.ubi_pages import UbiEvent, UbiSearch, joined, place
 from simclick.formats.records import json_frames, json_objects
 from simclick.formats.table import LINE, plain_name
@@ -170,7 +170,8 @@ def _attach(searches: dict[str, list[UbiSearch]], events: list[UbiEvent], accoun
         searches[query_id] = sorted(distinct.values(), key=lambda search: search.time)
         sentence = "Merged {} into another with the same query_id, as having no hits or being the same."
         account.count(sentence, "query record", len(same_id) - len(distinct))
-        account.count(TWO_TEXTS, "query id", len({search.query for search in kept}) > 1)
+        sentence = "Found {} with two or more query texts, and kept the texts apart as queries."
+        account.count(sentence, "query id", len({search.query for search in kept}) > 1)
     for event in events:
         if event.query_id not in searches:
             account.count("Left out {} with no matching query.", "event", 1)

@@ -64,7 +64,7 @@ def _batches(path: Path, first_line: int) -> Iterator[pl.DataFrame]:
                     "there are more like it, so this layout is not read: give a table with a row for each shown item"
                 )
             raise InputError(
-                f"{path}:{bad[LINE][0]}: {quote(bad['text'][0].strip())} is neither a page (session time Q query "
+                f"{path}:{bad[LINE][0]}: {quote(bad['text'][0])} is neither a page (session time Q query "
                 f"region url...) nor a click (session time C url); {advice}"
             )
         yield (

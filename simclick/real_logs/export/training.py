@@ -10,8 +10,8 @@ from simclick.core.arrays import Floats
 from simclick.core.files import atomic, to_csv
 from simclick.errors import InputError
 from simclick.formats.labels import counted
+from simclick.formats.logs.arrays import pair_index
 from simclick.formats.logs.assemble import LogData
-from simclick.formats.logs.pages import pair_index
 from simclick.formats.logs.saved import read_saved
 from simclick.real_logs.estimate.recommendation import Basis, Recommendation
 from simclick.results import folder as folders
