@@ -96,8 +96,8 @@ class Results(SavedTables):
         notes += [f"{arm} is an oracle: it was handed the truth." for arm in told if arm != "oracle"]
         for (arm,), rows in self.cycles.filter(pl.col("note").is_not_null()).group_by("arm", maintain_order=True):
             for (note,), same in list(rows.group_by("note", maintain_order=True))[:3]:
-                cycles = f"{len(same)} of {(self.cycles['arm'] == arm).sum()} cycles"
-                notes.append(f"{arm}, in {cycles}: {textwrap.shorten(str(note), 200)}")
+                cycles = f"{len(same)} of {(self.cycles['arm'] == arm).sum()} cycles over all replicates"
+                notes.append(f"The retraining of {arm}, in {cycles}: {textwrap.shorten(str(note), 200)}")
         return notes
 
     def summary(self, metrics: Sequence[str] | None = None) -> PrintedTable:

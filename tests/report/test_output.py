@@ -160,6 +160,17 @@ def test_the_reports_scenario_reproduces_the_run_and_names_no_folder(tmp_path):
     assert simclick.run(tmp_path / "scenario.yaml").cycles.equals(first.cycles)
 
 
+def test_data_files_of_one_name_keep_the_folders_that_tell_them_apart(tmp_path):
+    files = [tmp_path / "é" / fold / "labels.txt" for fold in ("a", "b")]
+    for file in files:
+        file.parent.mkdir(parents=True)
+        file.write_text("q 0 a 2\nq 0 b 0\n")
+    world = {"type": "judgments", "path": str(files[0])}
+    swept = {"world": world, "sweep": {"world.path": list(map(str, files))}, "loop": {"cycles": 1}}
+    text = scenario_text(simclick.run(TINY | swept))
+    assert "a/labels.txt" in text and "b/labels.txt" in text and tmp_path.name not in text
+
+
 @pytest.mark.slow
 def test_a_large_sweep_gives_few_figures_and_thinned_frames(swept, monkeypatch):
     monkeypatch.setattr("simclick.report.frames._MOST_FRAMES", 80)

@@ -1,4 +1,4 @@
-"""The figures. Each module here registers its own; ``quality.py`` is a short example."""
+"""The figures. Each module here registers its own; ``examination.py`` is a short example."""
 
 import functools
 import importlib
