@@ -2,7 +2,7 @@
 
     python benchmarks/filtered_logs.py [--logs N]
 
-Each log has its own users (position-based, cascade or DBN), click rate, page size, number of queries and of pages,
+Each log has its own users (position-based, cascade, DCM or DBN), click rate, page size, number of queries and of pages,
 and is read with and without its page ids. The clicks are drawn here, and not by the simulator.
 """
 
@@ -65,7 +65,7 @@ def site(
     if users == "pbm":
         click &= rng.random(item.shape) < 1 / np.arange(1, slots + 1)
     else:
-        satisfaction, continuation = (1, 1) if users == "cascade" else (0.6, 0.85)
+        satisfaction, continuation = {"cascade": (1, 1), "dcm": (0.6, 1), "dbn": (0.6, 0.85)}[users]
         stops = (click & (rng.random(item.shape) < satisfaction)) | (rng.random(item.shape) > continuation)
         click &= stops.cumsum(axis=1) == stops
     page, slot = np.indices(item.shape).reshape(2, -1)
@@ -76,7 +76,7 @@ def site(
 
 def any_site(seed: int, pages: tuple[int, ...]) -> pl.DataFrame:
     rng = np.random.default_rng(seed)
-    choices = ("pbm", "cascade", "dbn"), (0.03, 0.15, 0.4, 0.9), (5, 10, 20), (5, 100, 5000), pages
+    choices = ("pbm", "cascade", "dcm", "dbn"), (0.03, 0.15, 0.4, 0.9), (5, 10, 20), (5, 100, 5000), pages
     return site(rng, *(each[rng.integers(len(each))] for each in choices))
 
 
@@ -97,15 +97,18 @@ def report(name: str, logs: list[pl.DataFrame], counts: Callable[[str | None], b
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--logs", type=int, default=100)
-    seeds = range(parser.parse_args().logs)
+    seeds = range(1000, 1000 + parser.parse_args().logs)  # The thresholds were set on lower seeds.
     print(f"False alarms in {len(seeds)} logs of 30 to 10,000 pages, with and without page ids")
     sites = [any_site(seed, (30, 200, 2000, 10_000)) for seed in seeds]
     for name, kept in HONEST.items():
-        report(name, [rows.filter(kept) for rows in sites], bool)
+        report(name, [rows.filter(kept) for rows in sites], lambda each: each not in (None, "always_clicked"))
     print(f"Recognised in {len(seeds)} logs of 2,000 or 10,000 pages, with and without page ids")
     sites = [any_site(seed, (2000, 10_000)) for seed in seeds]
     for name, (code, kept) in FILTERED.items():
         report(name, [rows.filter(kept) for rows in sites], lambda each, code=code: each == code)
+    code, kept = FILTERED["no clickless pages"]
+    spoiled = [rows.filter(kept) for rows in sites if rows.select(kept.mean()).item() < 0.95]
+    report(f"the {len(spoiled)} that lose over 5% of their pages", spoiled, lambda each: each == code)
 
 
 if __name__ == "__main__":

@@ -4,24 +4,26 @@ Each test looks for something that no honest log would show, whatever its users 
 """
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import special, stats
 
 from simclick.catalog import Catalog
 from simclick.core.arrays import Bools, Floats, Ints, distinct, ratio, sum_by
-from simclick.estimators.click_models.pbm import PositionModel
 from simclick.formats.logs.assemble import LogData
-from simclick.log import ClickLog, Counts, Pages, Period
+from simclick.log import ClickLog
+from simclick.real_logs.filter_corrections import with_clickless_pages, with_clicks_thinned
 
 Spoiled = Literal["curve", "level", "order", "pages"]
-_EVERYTHING: frozenset[Spoiled] = frozenset({"curve", "level", "order", "pages"})
+_LEVEL_AND_PAGES: frozenset[Spoiled] = frozenset({"level", "pages"})
 _FEWEST = 20
 """Fewer rows or pages than this are no evidence."""
 _Z = 4.0
 """How many standard errors from an honest log the evidence must lie. Several sizes of window are tried."""
 _CHANCE = 1e-3
+_LONGEST_FOOT = 50
+"""The most rows at the end of a page that are tried as its foot."""
 _MOST_EXTRA_ROWS = 4
 """Without page ids, a cut is looked for up to this many rows below the last click."""
 
@@ -30,12 +32,13 @@ _MOST_EXTRA_ROWS = 4
 class Filtering:
     """How a log was filtered, and what can no longer be read from it."""
 
-    code: Literal["clicks_only", "sampled_non_clicks", "cut_at_last_click", "no_clickless_pages"]
+    code: Literal["clicks_only", "sampled_non_clicks", "cut_at_last_click", "no_clickless_pages", "always_clicked"]
+    """The last is only a doubt, and spoils nothing."""
     cause: str
     """A sentence that names the filter and gives the evidence."""
     advice: str
     """A sentence that says what to do next."""
-    spoils: frozenset[Spoiled]
+    spoils: frozenset[Spoiled] = frozenset(get_args(Spoiled))
     """What must be withheld, even from ``corrected``: the examination ``curve``; the ``level`` of relevance; the
     ``order`` of relevance within a query; whole ``pages``, and so click models that read them, and a twin."""
     corrected: LogData | None = None
@@ -47,14 +50,14 @@ class Filtering:
 
 def find_filter(data: LogData) -> Filtering | None:
     """The filter that shows in a log, or in one of its segments; None if it looks complete."""
-    if found := _find(data):
-        return found
+    if (whole := _find(data)) and whole.spoils:
+        return whole
     for segment, name in enumerate(data.log.segments if len(data.log.segments) > 1 else ()):
         part = data.log.where(lambda rows: rows.segment == segment)  # noqa: B023 (it is called at once)
-        if len(part.counts) and (found := _find(replace(data, log=part))):
+        if len(part.counts) and (found := _find(replace(data, log=part))) and found.spoils:
             cause = f'In the segment "{name}": {found.cause}'
-            return Filtering(found.code, cause, "Export that segment in full, or leave it out.", _EVERYTHING)
-    return None
+            return Filtering(found.code, cause, "Export that segment in full, or leave it out.")
+    return whole
 
 
 def _find(data: LogData) -> Filtering | None:
@@ -62,14 +65,14 @@ def _find(data: LogData) -> Filtering | None:
     if found := _clicks_only(data.log) or _sampled_non_clicks(data):
         return found
     pages = _PageShapes.of(data)
-    return _cut_pages(pages) or (None if data.has_pages else _cut_totals(data)) or _no_clickless_pages(pages, data)
+    cut = _cut_pages(pages) or (None if data.has_pages else _cut_totals(data))
+    return cut or _no_clickless_pages(pages, data) or _always_clicked(pages)
 
 
 def _by_query(log: ClickLog, catalog: Catalog) -> tuple[Floats, Floats]:
     """Impressions and clicks, each [queries, slots]. A query's later pages count as other queries."""
     cells = log.counts
-    key = catalog.query[cells.pair].astype(np.int64) * (cells.page_number.max() + 1) + cells.page_number
-    queries, query = np.unique(key, return_inverse=True)
+    queries, query = distinct([catalog.query[cells.pair], cells.page_number])
     shape = len(queries), log.slots
     rows, clicks = (
         sum_by(query * log.slots + cells.slot, amount, shape[0] * shape[1]).reshape(shape)
@@ -122,12 +125,8 @@ def _clicks_only(log: ClickLog) -> Filtering | None:
     rows, clicks = log.counts.impressions.sum(), log.counts.clicks.sum()
     if rows < _FEWEST / 2 or clicks < 0.98 * rows:
         return None
-    return Filtering(
-        "clicks_only",
-        f"The log holds clicks alone: {clicks:,.0f} of its {rows:,.0f} rows are clicks.",
-        "Export the items that were shown and not clicked as well.",
-        _EVERYTHING,
-    )
+    cause = f"The log holds clicks alone: {clicks:,.0f} of its {rows:,.0f} rows are clicks."
+    return Filtering("clicks_only", cause, "Export the items that were shown and not clicked as well.")
 
 
 def _sampled_non_clicks(data: LogData) -> Filtering | None:
@@ -141,9 +140,9 @@ def _sampled_non_clicks(data: LogData) -> Filtering | None:
     cause = f"Non-clicks were sampled: the ranks with fewer clicks have fewer rows, as if every click and {kept}."
     if not steady or len(data.log.segments) > 1:  # Each segment may have a share of its own.
         advice = "The share is too uncertain to correct for; export every row, or sample whole pages."
-        return Filtering("sampled_non_clicks", cause, advice, _EVERYTHING)
+        return Filtering("sampled_non_clicks", cause, advice)
     advice = "Clicks were thinned to the same share, which widens the intervals; export every row to do better."
-    return Filtering("sampled_non_clicks", cause, advice, frozenset({"level", "pages"}), _thinned(data, share))
+    return Filtering("sampled_non_clicks", cause, advice, _LEVEL_AND_PAGES, with_clicks_thinned(data, share))
 
 
 def _share_from_totals(data: LogData) -> tuple[float, bool] | None:
@@ -195,35 +194,9 @@ def _misfit(missing: Floats, trials: Floats) -> float:
     return float(ratio((missing - share * trials) ** 2, share * (1 - share) * trials, empty=0).sum())
 
 
-def _thinned(data: LogData, share: float) -> LogData:
-    """The log with only ``share`` of its clicks too, which makes it an even sample of the impressions.
-
-    Weighting up the non-clicks instead would overstate the evidence, and bias every pair that is rarely shown.
-    """
-    log = data.log
-    cells = Counts.join([period.counts for period in log.periods])
-    order = np.lexsort((cells.pair, cells.rank, cells.intervention, cells.segment))
-    clicks = np.empty(len(cells))
-    clicks[order] = _whole_numbers(share * cells.clicks[order])
-    # A page that looks whole or short does so by chance, so its length is taken from its query.
-    query, deepest = data.catalog.query[cells.pair], np.zeros(len(data.catalog.queries), np.int32)
-    np.maximum.at(deepest, query, cells.rank)
-    rows = cells.impressions - cells.clicks + clicks
-    cells = replace(cells, impressions=rows, clicks=clicks, length=deepest[query], seen=None)
-    period = np.repeat(np.arange(len(log.periods)), [len(each.counts) for each in log.periods])
-    periods = [
-        Period(each.end, cells.take((period == at) & (rows > 0)).merged()) for at, each in enumerate(log.periods)
-    ]
-    return _counts_alone(data, periods)
-
-
 def _cut(evidence: str) -> Filtering:
-    return Filtering(
-        "cut_at_last_click",
-        f"Pages were cut at or near their last click: {evidence}.",
-        "A row is then logged because of a click below it, so export every row that was served.",
-        _EVERYTHING,
-    )
+    advice = "A row is then logged because of a click below it, so export every row that was served."
+    return Filtering("cut_at_last_click", f"Pages were cut at or near their last click: {evidence}.", advice)
 
 
 def _cut_pages(pages: _PageShapes) -> Filtering | None:
@@ -236,15 +209,14 @@ def _cut_pages(pages: _PageShapes) -> Filtering | None:
         example, group = distinct(columns)
         (length, clicks, below), weight = (each[example] for each in columns), sum_by(group, pages.weight[tried], 0)
         best = 0.5, ""
-        for foot in range(1, min(length.max(initial=0), 50)):
+        for foot in range(1, min(length.max(initial=0), _LONGEST_FOOT)):
             by_chance = 1 - special.comb(length - foot, clicks) / special.comb(length, clicks)
             counted = weight * (by_chance < 1)
             total, found, expected = counted.sum(), counted @ (below < foot), counted @ by_chance
             if total >= _FEWEST / 2 and found - expected > _Z * np.sqrt(counted @ (by_chance * (1 - by_chance))):
-                rows = "row" if foot == 1 else f"{foot} rows"
                 evidence = (
                     f"{found / total:.0%} of {total:,.0f} clicked pages that could show it have a click in their last "
-                    f"{rows}, where chance would give at most {expected / total:.0%}"
+                    f"{_rows(foot)}, where chance would give at most {expected / total:.0%}"
                 )
                 best = max(best, (round((found - expected) / (total - expected), 2), evidence), key=lambda b: b[0])
         if best[1]:
@@ -276,72 +248,36 @@ def _cut_totals(data: LogData) -> Filtering | None:
 
 
 def _no_clickless_pages(pages: _PageShapes, data: LogData) -> Filtering | None:
-    """Users who nearly always click do so early. Some of those who pass all but the foot of a page pass that too."""
-    tried = pages.length > 1
-    length, first, weight = pages.length[tried], pages.first_click[tried], pages.weight[tried]
-    # Each page is cut into blocks from its foot, which is block 0. Clickless pages come after that.
-    block = np.where(first > 0, (length - first) // np.maximum(length // 4, 1), -1)
-    stopped = sum_by(block + 1, weight, 4)[:4]
-    clickless, at_foot = stopped[0], stopped[:2].sum()
-    reached = np.array([weight @ ((block <= each) & (length > each)) for each in (1, 2)])
-    chance = max(0.5, *ratio(stopped[2:], reached, empty=0))  # The foot attracts no more than the two blocks above.
-    if clickless > 0.05 * at_foot * (1 - chance) or stats.binom.cdf(clickless, round(at_foot), 1 - chance) > _CHANCE:
+    """The last rows of a page attract no more than as many rows above them, so some users pass both."""
+    from_foot = np.where(pages.clicks > 0, pages.length - pages.first_click + 1, 0)
+    for foot in range(1, min(data.log.slots // 2, _LONGEST_FOOT) + 1):
+        weight = pages.weight * (pages.length >= 2 * foot)
+        clickless, at_foot, above = (int(weight[from_foot <= rows].sum()) for rows in (0, foot, 2 * foot))
+        passing = at_foot + 1, above - at_foot + 1  # The beta posterior of the chance to pass that many rows.
+        if clickless < 0.05 * at_foot**2 / (above + 1) and stats.betabinom.cdf(clickless, at_foot, *passing) < _CHANCE:
+            break
+    else:
         return None
     cause = (
-        f"Pages without a click are missing: of {at_foot:,.0f} pages with no click above their foot, "
-        f"{at_foot - clickless:,.0f} have one there."
+        f"Pages without a click are missing: of {at_foot:,} pages with no click above their last {_rows(foot)}, "
+        f"{at_foot - clickless:,} have one there."
     )
     # Only pages with several clicks tell how many had none, and cascade users leave no such page.
     if not data.has_pages or pages.weight @ (pages.clicks > 1) < _FEWEST:
         advice = "Every click rate is then too high, and a curve too flat; export the clickless pages as well."
-        return Filtering("no_clickless_pages", cause, advice, _EVERYTHING)
+        return Filtering("no_clickless_pages", cause, advice)
     advice = "They were put back as position-based users would have left them; export the real ones to be sure."
-    return Filtering("no_clickless_pages", cause, advice, frozenset({"level", "pages"}), _refilled(data))
+    return Filtering("no_clickless_pages", cause, advice, _LEVEL_AND_PAGES, with_clickless_pages(data))
 
 
-def _refilled(data: LogData) -> LogData:
-    """The log with the clickless pages that a position-based model expects of each ranking, fitted by EM.
-
-    A poor order is dropped more often than a good one, so without them an item seems to do well wherever it falls.
-    """
-    log, parts = data.log, [period.pages for period in data.log.periods if period.pages is not None]
-    pages = _clicked(log.pages)
-    rankings = pages.merged("pair")
-    kept: Floats = np.ones(len(rankings))
-    clicks = pages.counts().merged("pair", "rank")
-
-    def any_click(chance: Floats) -> Floats:
-        return np.asarray(1 - (1 - chance.clip(0, 1)).prod(axis=1)).clip(1e-3)
-
-    def gap(log_scale: float) -> float:
-        """Between the clicks that the kept pages should have and do have. Plain EM closes it very slowly."""
-        scaled = (chance * np.exp(log_scale)).clip(0, 1)
-        return abs(float(rankings.weight @ (scaled.sum(axis=1) / any_click(scaled)) - clicks.clicks.sum()))
-
-    for _ in range(6):
-        served = replace(rankings, weight=rankings.weight / kept).counts().merged("pair", "rank")
-        fit = PositionModel().fit(ClickLog.of(replace(served, clicks=clicks.clicks)), data.catalog)
-        chance = fit.click_probabilities(rankings.pair)
-        scale = np.exp(optimize.minimize_scalar(gap, bounds=(-3, 1), options={"xatol": 0.01}).x)
-        kept = any_click(chance * scale)
-
-    periods = []
-    for period, part in zip(log.periods, parts, strict=True):
-        part = _clicked(part)
-        copies = _whole_numbers(part.weight * (1 / any_click(fit.click_probabilities(part.pair) * scale) - 1))
-        clickless = replace(part, click=np.zeros_like(part.click), weight=copies).take(copies > 0)
-        periods += [Period(period.end, replace(Pages.join([part, clickless]), seen=None).counts())] * bool(len(part))
-    return _counts_alone(data, periods)
+def _always_clicked(pages: _PageShapes) -> Filtering | None:
+    """Where hardly a first click is at the foot, dropped clickless pages look just like users who never give up."""
+    if pages.weight.sum() < 5 * _FEWEST or not pages.clicks.all():
+        return None
+    cause = f"All of {pages.weight.sum():,.0f} pages have a click, which is taken to mean that users never give up."
+    advice = "If the clickless pages were dropped instead, click rates and relevance are too high; export those too."
+    return Filtering("always_clicked", cause, advice, spoils=frozenset())
 
 
-def _clicked(pages: Pages) -> Pages:
-    return pages.take(np.flatnonzero(pages.click.any(axis=1)))
-
-
-def _whole_numbers(amounts: Floats) -> Floats:
-    """Rounded so that every running total stays right, which adds far less noise than a draw for each."""
-    return np.diff(np.round(amounts.cumsum()), prepend=0)
-
-
-def _counts_alone(data: LogData, periods: list[Period]) -> LogData:
-    return replace(data, log=replace(data.log.with_periods(periods), users=0), test=None, placements=None)
+def _rows(count: int) -> str:
+    return "row" if count == 1 else f"{count} rows"

@@ -32,7 +32,14 @@ def test_missing_clickless_pages_show_without_page_ids_in_the_queries_asked_once
 @pytest.mark.parametrize("site_keys", [{"users": "cascade", "appeal": 0.9, "slots": 10}, {"pages": 12}])
 @pytest.mark.parametrize("name", HONEST)
 def test_an_honest_log_raises_no_alarm(name, site_keys):
-    assert found(rows_of(**site_keys).filter(HONEST[name])) is None
+    assert found(rows_of(**site_keys).filter(HONEST[name])) in (None, "always_clicked")
+
+
+def test_a_log_that_cannot_show_whether_it_lost_its_clickless_pages_says_so_and_withholds_nothing():
+    rows = rows_of(users="dbn", appeal=0.5, slots=20, pages=1000)
+    assert found(rows) is None
+    filtering = find_filter(simclick.read_log(rows.filter(LAST_CLICK > 0)))
+    assert "If the clickless pages were dropped" in str(filtering) and not filtering.spoils
 
 
 def test_users_who_read_short_lists_from_the_foot_are_no_filter():
