@@ -72,6 +72,31 @@ def test_each_device_keeps_its_own_curve(twin_of):
     for segment, power in zip(keys["segments"].values(), (0.5, 1.5), strict=True):
         assert segment["behaviour"]["examination"] == approx(np.arange(1, 7) ** -power, abs=0.05)
     assert not any("misses" in warning for warning in twin.warnings)
+    assert twin.fit.filter("chosen")["estimator"].item() == "pbm_em"  # All traffic together looks like trust bias.
+    # The ranker moves items too, so a replay of the log's pages would not say which of them were shuffled.
+    assert {"shuffle", "ips_using_shuffle"} <= set(twin.comparison["estimator"])
+    assert keys["arms"]["experiment_alone"]["policy"] == {"type": "shuffle", "share": approx(0.5, abs=0.01)}
+
+
+def test_a_segment_of_a_few_pages_does_not_drown_the_comparison(shop, tmp_path):
+    log = shop(5000).with_columns(segment=pl.when(pl.col("page_id") < 3).then(pl.lit("tv")).otherwise(pl.lit("pc")))
+    twin = simclick.calibrate(log, tmp_path / "t.yaml", figures=False)
+    assert twin.comparison.filter(task="curve", estimator="rank_ctr")["worse"].item()
+
+
+def test_further_pages_are_neither_sessions_nor_first_pages_of_the_twin(shop, tmp_path):
+    further = shop(1000, names=("D", "E", "F")).with_columns(pl.col("page_id") + 10**6, page_number=2)
+    log = pl.concat([shop(3000).with_columns(page_number=1), further])
+    twin = simclick.calibrate(log, tmp_path / "t.yaml", figures=False)
+    plan = simclick.check(twin.scenario)
+    assert plan.scenario.traffic.sessions_per_day == 3000 and plan.world(plan.scenario, 1).catalog.pairs == 3
+    assert "first pages only" in twin.warnings[-1]
+
+
+def test_the_twin_of_a_log_that_records_what_was_seen_tries_the_estimator_that_reads_it(shop, tmp_path):
+    log = shop(3000).with_columns(seen=(pl.col("click") == 1) | (pl.col("page_id") % pl.col("rank") == 0))
+    twin = simclick.calibrate(log, tmp_path / "t.yaml", figures=False)
+    assert twin.recommendation[0].startswith("For the curve, use clicks_per_examination.")
 
 
 def test_thin_pairs_keep_the_spread_of_the_truth_and_vary_between_worlds(tmp_path):

@@ -23,12 +23,11 @@ class Clock:
 
     @staticmethod
     def of(log: ClickLog, feedback: FeedbackTest) -> "Clock":
-        timed, days = log.ordered_by == "time", log.now / timedelta(days=1)
+        days = log.now / timedelta(days=1) if log.ordered_by == "time" else 0
         by_version = feedback.found and not feedback.unversioned
-        cycles = len(log.versions) if by_version else round(days) if timed and days >= 2 else len(log.periods)
-        cycles = min(cycles, MOST_CYCLES) if feedback.found else 1
-        timed &= days > 0
-        return Clock(float(log.pages.weight.sum()), days if timed else cycles, timed, cycles, by_version)
+        retrainings = len(log.versions) if by_version else round(days) if days >= 2 else len(log.periods)
+        cycles = min(retrainings, MOST_CYCLES) if feedback.found else 1
+        return Clock(float(log.pages.weight.sum()), days or cycles, days > 0, cycles, by_version)
 
     @property
     def learns(self) -> bool:
@@ -47,11 +46,3 @@ class Clock:
             "traffic": traffic if self.timed else {**traffic, "assumed": True},
             "loop": {"cycles": self.cycles, "retrain_every": f"{self.days / self.cycles:.4g}d"},
         }
-
-    def __str__(self) -> str:
-        rate = f"{self.sessions_per_day:,.12g}"
-        if self.timed:
-            brief = " The log covers less than a day, so that rate is an extrapolation." * (self.days < 1)
-            return f"Traffic: {rate} sessions a day for {self.days:.3g} day{'s' * (self.days != 1)}, as logged.{brief}"
-        day = f"each of its {self.cycles} cycles, of {rate} pages," if self.learns else f"the whole log, {rate} pages,"
-        return f"Traffic: the log has no times, so the twin calls {day} a day. Add a time column for real days."

@@ -19,6 +19,8 @@ from simclick.scoring.errors import score
 TASKS = {"curve": "the curve", "relevance": "relevance"}
 _NEGLIGIBLE = 0.002
 """A gap in either error that nobody would act on."""
+_SMALLEST_SEGMENT = 0.05
+"""As a share of the busiest. In a smaller one, the noise of a curve would drown the gaps between estimators."""
 
 
 class Error(NamedTuple):
@@ -34,6 +36,8 @@ def errors(done: RunResult) -> Iterator[Error]:
     truth, log = done.estimands(), done.log
     relevance = truth.of(Estimate("relevance", "pair", np.zeros(done.catalog.pairs), relative=False))
     views = log.by_pair(log.counts.impressions, done.catalog.pairs)
+    share = np.array([surface.share for surface in done.run.setup.surfaces])
+    segments = np.flatnonzero(share >= _SMALLEST_SEGMENT * share.max())
 
     def gain(values: Floats) -> Floats:
         return dcg(np.append(relevance, 0)[rank(Scores(values), done.catalog).top(log.slots)])
@@ -42,9 +46,10 @@ def errors(done: RunResult) -> Iterator[Error]:
     for estimator in done.run.setup.estimators:
         baseline = not estimator.debiases or (isinstance(estimator, RankChanges) and estimator.across_retraining)
         scored = score(estimator, log, truth, intervals=False)[0]
-        curves = [each.errors().get("rmse") for each in scored if each.estimate.estimand == "examination"]
-        if curves and None not in curves:
-            yield Error("curve", estimator.label, baseline, float(np.mean(np.array(curves, float))))
+        curves = {e.estimate.segment: e.errors().get("rmse") for e in scored if e.estimate.estimand == "examination"}
+        rmse = [curves.get(segment, curves.get(None)) for segment in segments.tolist()]
+        if None not in rmse:
+            yield Error("curve", estimator.label, baseline, float(np.average(np.array(rmse), weights=share[segments])))
         given = {each.estimate.estimand: each.estimate for each in scored if each.estimate.segment is None}
         if labels := [given[name] for name in RANKABLE if name in given and given[name].supported.any()]:
             lost = 1 - ratio(gain(_shrunk(labels[0], views)), ideal, empty=1)
@@ -64,10 +69,10 @@ def compare(runs: Sequence[Sequence[Error]]) -> pl.DataFrame:
     One is ``worse`` if the 95% interval of its gap to the best that is no baseline, paired by run, is above 0. Errors
     are compared as ratios, since they differ in size from one behaviour to another.
     """
-    rows = pl.DataFrame([row for run in runs for row in run]).group_by(Error._fields[:3], maintain_order=True).all()
-    rows = rows.filter(pl.col("error").list.len() == len(runs)).rename({"error": "errors"})
-    rows = rows.with_columns(error=pl.col("errors").list.mean()).sort("task", "error", maintain_order=True)
-    leader = pl.col("errors").get(pl.col("baseline").cast(pl.Int8).arg_min()).over("task")
+    rows = pl.DataFrame([row for run in runs for row in run])
+    rows = rows.group_by("task", "estimator", "baseline", maintain_order=True).agg(pl.mean("error"), errors="error")
+    rows = rows.filter(pl.col("errors").list.len() == len(runs)).sort("task", "error", maintain_order=True)
+    leader = pl.col("errors").sort_by("baseline", "error", maintain_order=True).first().over("task")
     error, best = (np.array(rows.select(each).to_series().to_list()) for each in (pl.col("errors"), leader))
     gap = np.log((error + _NEGLIGIBLE) / (best + _NEGLIGIBLE))
     clear = gap.mean(axis=1) > student(len(runs) - 1) * gap.std(axis=1, ddof=1) / np.sqrt(len(runs))

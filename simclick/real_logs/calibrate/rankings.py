@@ -6,12 +6,13 @@ from one stretch to the next are then left to the twin's own ranker, and only th
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from simclick.catalog import Catalog
-from simclick.core.arrays import Bools, Floats, Ints, distinct, ratio, sum_by
+from simclick.core.arrays import Floats, Ints, distinct, ratio, sum_by
 from simclick.formats.twin_file import TwinData
 from simclick.log import ClickLog, Pages
 from simclick.plugins import registered
@@ -20,6 +21,8 @@ from simclick.real_logs.calibrate.clock import Clock
 
 
 class Rankings:
+    """A log's distinct pages. A *turn* is one query in one stretch, and a *place* an index into a turn's order."""
+
     def __init__(self, log: ClickLog, catalog: Catalog, clock: Clock) -> None:
         self.log, self.catalog = log, catalog
         pages = _by_stretch(log, clock)
@@ -27,7 +30,7 @@ class Rankings:
         example, ranking = distinct([query, pages.version, *pages.pair.T])
         pair, query, stretch = pages.pair[example], query[example], pages.version[example]
         shown, plain = (sum_by(ranking, pages.weight * kept, 0) for kept in (True, pages.intervention == 0))
-        _, turn = distinct([query, stretch])  # One query in one stretch.
+        _, turn = distinct([query, stretch])
         best_first = np.lexsort((-shown, -plain, turn))
         usual = np.zeros(len(pair), bool)
         usual[best_first[np.unique(turn[best_first], return_index=True)[1]]] = True
@@ -42,6 +45,7 @@ class Rankings:
         """[rankings, slots] Each distinct page, as places in its turn's order."""
         self.places[page, slot] = place[entry]
         self.query, self.shown, self.plain, self.usual = query, shown, plain, usual
+        """[rankings] Its query; how often it was shown, and shown unrandomised; whether it is its turn's usual one."""
 
         # The incumbent is the first turn's order, followed by the pairs that later turns brought in.
         pairs, earliest = np.unique(pair[page[first], slot[first]], return_index=True)
@@ -70,27 +74,25 @@ class Rankings:
         """The share of pages that are not their query's usual one."""
         return float(np.average(~self.usual, weights=self.shown))
 
-    def _moved_ranks(self) -> Bools:
-        """[slots] Where some page differs from the ranker's own or, without original ranks, from the usual one."""
-        pages, slot = self.log.pages, np.arange(self.log.slots)
-        if pages.original_rank.any():
-            known = (pages.original_rank > 0) & (pages.page_number == 1)[:, None]
-            return np.asarray((known & (pages.original_rank != slot + 1)).any(axis=0))
-        return np.asarray(((self.places >= 0) & (self.places != slot)).any(axis=0))
+    @property
+    def only_experiment(self) -> bool:
+        """Whether nothing but ``experiment`` moves items."""
+        return self.experiment is not None and bool(0 < self.plain.sum() == self.plain[self.usual].sum())
 
-    def own_policy(self) -> dict[str, Any] | None:
-        """The policy that marked the log's randomised pages, if it is all that moves items."""
-        marks = {self.log.interventions[code] for code in np.unique(self.log.pages.intervention) if code}
+    @cached_property
+    def experiment(self) -> dict[str, Any] | None:
+        """The policy that marked the log's randomised pages, if there is one."""
+        pages = self.log.pages
+        marks = {self.log.interventions[code] for code in np.unique(pages.intervention) if code}
         makers = [
             name
             for name, each in registered("policy").items()
             if issubclass(each, Policy) and {each.intervention} == marks and "depth" in each.model_fields
         ]
-        if not makers or not 0 < self.plain.sum() == self.plain[self.usual].sum():
-            return None
         # Such a policy moves every rank from 1 to its depth, so only a replay keeps a rank pinned.
-        moved = self._moved_ranks()
-        if not (depth := int(moved.sum())) or not moved[:depth].all():
+        places = pages.original_rank - 1 if pages.original_rank.any() else self.places[self.shown > self.plain]
+        moved = ((places >= 0) & (places != np.arange(self.log.slots))).any(axis=0)
+        if not makers or not (depth := int(moved.sum())) or not moved[:depth].all():
             return None
         share = float(1 - self.plain.sum() / self.shown.sum())
         return {"type": makers[0], "share": share, **({"depth": depth} if depth < self.log.slots else {})}
@@ -100,8 +102,8 @@ def _by_stretch(log: ClickLog, clock: Clock) -> Pages:
     """The pages, each with its stretch as its version."""
     if clock.by_version:
         return log.pages
-    parts = [period.pages for period in log.periods if period.pages is not None]
-    return Pages.join([replace(each, version=np.full(len(each), at * clock.learns)) for at, each in enumerate(parts)])
+    parts = [period.pages for period in log.periods if period.pages] if clock.learns else [log.pages]
+    return Pages.join([replace(each, version=np.full(len(each), at)) for at, each in enumerate(parts)])
 
 
 def _places(group: Ints, key: Floats | Ints) -> Ints:

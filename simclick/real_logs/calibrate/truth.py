@@ -14,6 +14,7 @@ from simclick.estimators.click_models.prior import Prior
 from simclick.estimators.examination.retraining import RankChanges
 from simclick.log import ClickLog
 from simclick.plugins import blame
+from simclick.real_logs.estimate.curves import Curve
 from simclick.real_logs.estimate.recommendation import Basis, Recommendation
 from simclick.real_logs.estimate.relevance import filled
 
@@ -38,10 +39,11 @@ class Case:
         return " and ".join(dict.fromkeys(each["type"] for each in self.behaviours.values()))
 
 
-def bases(found: Recommendation) -> dict[int, Basis]:
+def recommended_curves(found: Recommendation) -> dict[int, Curve]:
     """What `estimate` rests on in each segment; nothing, unless all have a curve."""
-    each = {segment: found.basis(segment) for segment in np.unique(found.data.log.counts.segment).tolist()}
-    return each if all(basis.curve for basis in each.values()) else {}
+    segments = np.unique(found.data.log.counts.segment).tolist()
+    curves = {segment: curve for segment in segments if (curve := found.basis(segment).curve)}
+    return curves if len(curves) == len(segments) else {}
 
 
 def spoiled_by_feedback(found: Recommendation) -> bool:
@@ -49,22 +51,22 @@ def spoiled_by_feedback(found: Recommendation) -> bool:
     return found.feedback.found or found.bases[None].lack == "rising"
 
 
-def cases(found: Recommendation, place: Ints) -> list[Case]:
+def cases_of(found: Recommendation, place: Ints) -> list[Case]:
     """``place`` is [pairs]: where the incumbent ranks each, from 0."""
-    log, models, known = found.data.log, found.models, bases(found)
-    scored = [] if models.chosen is None or spoiled_by_feedback(found) else [models.chosen, *models.rivals()]
-    first = [_recommended(found, known, place)] if known or not scored else []
-    if first and len(known) != 1:  # A model of all traffic would be a rival only by ignoring the segments.
-        return first
-    rivals = [each.model for each in scored if each.model and not (first and each.behaviour == first[0].name)]
-    listed = first.copy()
-    for model in rivals[: 1 + MOST_RIVALS - len(first)]:
+    log, models, curves = found.data.log, found.models, recommended_curves(found)
+    # A model of all traffic would be a rival to the segments' own curves only by ignoring the segments.
+    if models.chosen is None or spoiled_by_feedback(found) or len(curves) > 1:
+        return [_recommended(found, place)]
+    cases = [_recommended(found, place)] if curves else []
+    taken = [each.name for each in cases]
+    rivals = [each.model for each in (models.chosen, *models.rivals()) if each.model and each.behaviour not in taken]
+    for model in rivals[: 1 + MOST_RIVALS - len(cases)]:
         with blame(model):
             fit = model.fit(log, found.data.catalog)
         # One curve may do for estimates, and yet a click model that has the same curve make the truer pages.
-        leads = model is scored[0].model and models.departure > 0 and _has_the_curve(fit, log, found.bases[None])
-        listed.insert(0 if leads else len(listed), _of_fit(fit, log, model))
-    return listed
+        leads = model is models.chosen.model and models.departure > 0 and _has_the_curve(fit, log, found.bases[None])
+        cases.insert(0 if leads else len(cases), _of_fit(fit, log, model))
+    return cases
 
 
 def _has_the_curve(fit: Fit, log: ClickLog, basis: Basis) -> bool:
@@ -93,21 +95,20 @@ def _by_pair(mean: Floats, spread: Floats, satisfaction: Floats | None) -> dict[
     return values if satisfaction is None else {**values, "satisfaction": satisfaction}
 
 
-def _recommended(found: Recommendation, known: Mapping[int, Basis], place: Ints) -> Case:
-    """The case of the recommended curves and click models or, where none is ``known``, of an assumed curve."""
-    log, catalog = found.data.log, found.data.catalog
+def _recommended(found: Recommendation, place: Ints) -> Case:
+    """The case of the recommended curves and click models or, where there are none, of an assumed curve."""
+    log, catalog, known = found.data.log, found.data.catalog, recommended_curves(found)
     logs = {segment: found.runs.logs.get(segment, log) for segment in np.unique(log.counts.segment).tolist()}
     fits, curves = {}, {}
     for segment, part in logs.items():
-        if (curve := known[segment].curve if known else None) is None:
+        curve, fit = known.get(segment), found.basis(segment).fit
+        if curve is None:
             rate = ratio(part.by_rank(part.counts.clicks) + 0.5, part.by_rank(part.counts.impressions) + 1)
             curves[segment] = np.sqrt(np.minimum.accumulate(rate) / rate[0])
-        elif (fit := known[segment].fit) and not (
-            found.feedback.found and isinstance(curve.run.estimator, RankChanges)
-        ):
-            fits[segment] = fit
-        else:
+        elif fit is None or (found.feedback.found and isinstance(curve.run.estimator, RankChanges)):
             curves[segment] = filled(curve.estimate.values, part)
+        else:
+            fits[segment] = fit
     if len(logs) == len(fits) == 1:
         return _of_fit(fits.popitem()[1], log)
 
@@ -118,12 +119,12 @@ def _recommended(found: Recommendation, known: Mapping[int, Basis], place: Ints)
         examined = np.sum([sum_by(c.pair, c.impressions * curve[c.slot], catalog.pairs) for c, curve in shown], axis=0)
     clicks, views = (log.by_pair(each, catalog.pairs) for each in (log.counts.clicks, log.counts.impressions))
     mean, spread = _posterior(clicks, views, examined, np.minimum(place, 2 * log.slots))
-    for segment, curve in curves.items():  # Each is relative to its own rank 1, and is scaled to its segment's clicks.
+    for segment, values in curves.items():  # Each is relative to its rank 1, and is scaled to its segment's clicks.
         cells = logs[segment].counts
-        curves[segment] = curve * cells.clicks.sum() / (cells.impressions @ (curve[cells.slot] * mean[cells.pair]))
-    scale = 1 if fits else max(curve.max() for curve in curves.values())
-    for segment, curve in curves.items():
-        fits[segment] = PositionFit(attractiveness=mean, examination=(curve / scale).clip(0, 1))
+        curves[segment] = values * cells.clicks.sum() / (cells.impressions @ (values[cells.slot] * mean[cells.pair]))
+    scale = 1 if fits else max(map(np.max, curves.values()))
+    for segment, values in curves.items():
+        fits[segment] = PositionFit(attractiveness=mean, examination=(values / scale).clip(0, 1))
     behaviours = {segment: fits[segment].behaviour for segment in logs}
     return Case(behaviours, _by_pair(mean * scale, spread * scale, relevance.satisfaction if relevance else None))
 

@@ -1,11 +1,9 @@
 """Fitting a simulated twin to a log, and trying the estimators on it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import polars as pl
 
 from simclick.core.files import write_text
@@ -14,14 +12,14 @@ from simclick.errors import InputError
 from simclick.experiment.tasks import Experiment
 from simclick.formats.logs.assemble import LogData
 from simclick.log import Pages
+from simclick.real_logs.calibrate import wording
 from simclick.real_logs.calibrate.clock import Clock
-from simclick.real_logs.calibrate.comparison import TASKS, compare, comparison_table, errors, verdict
+from simclick.real_logs.calibrate.comparison import compare, comparison_table, errors
 from simclick.real_logs.calibrate.match import closeness, match, match_table, simulated_measures
 from simclick.real_logs.calibrate.rankings import Rankings
-from simclick.real_logs.calibrate.scenario_text import scenario_text
-from simclick.real_logs.calibrate.truth import Case, bases, cases, spoiled_by_feedback
-from simclick.real_logs.estimate import tables, wording
-from simclick.real_logs.estimate.curves import too_few_clicks
+from simclick.real_logs.calibrate.scenario_text import EXPERIMENT_ALONE, policies, scenario_text
+from simclick.real_logs.calibrate.truth import cases_of, recommended_curves, spoiled_by_feedback
+from simclick.real_logs.estimate import tables
 from simclick.real_logs.estimate.findings import size
 from simclick.real_logs.estimate.recommendation import Recommendation
 from simclick.real_logs.estimate.result import bullets, fit_table
@@ -30,7 +28,7 @@ from simclick.scenario import load_scenario
 
 RUNS = 6
 """How often the twin is run to judge it and the estimators. The runs are shared equally among its cases."""
-RESULTS = 2_000_000
+MOST_RESULTS = 2_000_000
 """The most shown results in each of those runs."""
 
 
@@ -48,7 +46,7 @@ class Twin:
     rivals: list[str]
     """The other behaviours that it runs under."""
     fit: pl.DataFrame
-    """Each click model's held-out fit, best first. Empty where feedback spoils those fits."""
+    """Each click model's held-out fit, best first, in the busiest segment. Empty where feedback spoils those fits."""
     judged_on: str
     match: pl.DataFrame
     """measure, at, log, twin: click rate by rank, and shares of pages by their clicks and last clicked rank."""
@@ -80,120 +78,71 @@ def data_file(scenario: Path) -> Path:
 
 def make_twin(data: LogData, out: Path) -> Twin:
     """Write the scenario whose users are those that `estimate` recommends, and run it."""
-    log, found = data.log, Recommendation(data)
-    if found.spoiled("pages"):
-        raise InputError(f"{data.source}: a twin of this log would be wrong. {found.filtering}")
-    if not data.has_pages:
-        raise InputError(f"{data.source}: a twin replays whole pages, and this log has none. {data.why_no_pages}")
-    if found.models.chosen is None:
-        clicks = log.counts.clicks.sum()
-        raise InputError(f"{data.source}: {clicks:,.0f} clicks are too few to fit a behaviour; give a longer log")
-    clock, name = Clock.of(log, found.feedback), printable(Path(data.source).name)
+    found, name = Recommendation(data), printable(Path(data.source).name)
+    if obstacle := _obstacle(data, found):
+        raise InputError(f"{data.source}: {obstacle}")
+    log = data.log.where(lambda rows: rows.page_number == 1)
+    clock = Clock.of(log, found.feedback)
     rankings = Rankings(log, data.catalog, clock)
-    truths = cases(found, rankings.place)
-    twin_data = rankings.data({each.name: each.by_pair for each in truths})
-    if policy := rankings.own_policy():
-        variation = f"The twin randomises as the log did: {policy['type']} on {policy['share']:.1%} of pages."
-    elif rankings.varied:
-        variation = f"{rankings.varied:.0%} of pages differ from their query's usual one, and the twin replays them."
-    else:
-        variation = "Between retrainings, every" if clock.learns else "Every"
-        variation += " query always has the same page."
-    otherwise = {"type": "replay", "path": data_file(out).name} if rankings.varied else {"type": "greedy"}
-    text = scenario_text(name, data_file(out).name, found, truths, clock, policy or otherwise, policy is not None)
+    cases = cases_of(found, rankings.place)
+    twin_data = rankings.data({each.name: each.by_pair for each in cases})
+    arms, curves = policies(rankings, data_file(out).name), recommended_curves(found)
+    text = scenario_text(name, data_file(out).name, found, cases, clock, arms)
+    needs_marks = any(curve.evidence == "randomised" for curve in curves.values())
+    arm = EXPERIMENT_ALONE if needs_marks and EXPERIMENT_ALONE in arms else "as_logged"
 
     def write(scenario: Path) -> None:
         twin_data.write(data_file(scenario))
         write_text(scenario, text)
 
-    scale = min(1.0, RESULTS / (clock.pages * log.slots))
+    scale = min(1.0, MOST_RESULTS / (clock.pages * log.slots))
     with TemporaryDirectory() as folder:  # A twin that fails to run must leave no files, and replace none.
         write(trial := Path(folder, out.name))
-        matched, comparison = _tried(trial, log.pages, len(truths), scale * clock.sessions_per_day)
-    close, poor = closeness(matched, log.pages)
-    fit = tables.fit(found.models)
+        matched, comparison = _tried(trial, arm, log.pages, len(cases), scale * clock.sessions_per_day)
+    how_close, poor_match = closeness(matched, log.pages)
+    findings = [*wording.about_users(found, cases), wording.about_learning(found, clock), wording.about_traffic(clock)]
+    models = found.models_of(None)
     twin = Twin(
-        out,
-        f"A twin of {name}: {size(data)}",
-        truths[0].name,
-        [each.name for each in truths[1:]],
-        fit.clear() if spoiled_by_feedback(found) else fit,
-        found.models.judged_on,
-        matched,
-        comparison if bases(found) else comparison.clear(),
-        list(filter(None, [*_users(found, truths), _learning(found, clock), str(clock), variation, close])),
-        _recommendation(found, comparison, scale),
-        list(filter(None, [poor, *_limits(found, rankings)])),
-        list(data.notes),
+        scenario=out,
+        title=f"A twin of {name}: {size(data)}",
+        behaviour=cases[0].name,
+        rivals=[each.name for each in cases[1:]],
+        fit=tables.fit(models).clear() if spoiled_by_feedback(found) else tables.fit(models),
+        judged_on=models.judged_on + ("" if len(log.segments) == 1 else " of the busiest segment"),
+        match=matched,
+        comparison=comparison if curves else comparison.clear(),
+        findings=list(filter(None, [*findings, wording.about_rankings(rankings, clock), how_close])),
+        recommendation=wording.recommendation(found, comparison, arm, scale),
+        warnings=list(filter(None, [poor_match, *wording.limits(found, rankings)])),
+        notes=list(data.notes),
     )
     write(out)
     return twin
 
 
-def _tried(scenario: Path, logged: Pages, cases: int, sessions_per_day: float) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The match and the comparison, from the written file's first arm, run by the engine like any other scenario."""
-    keys = {"replicates": RUNS // cases, "traffic.sessions_per_day": sessions_per_day}
+def _obstacle(data: LogData, found: Recommendation) -> str | None:
+    if found.spoiled("pages"):
+        return f"a twin of this log would be wrong. {found.filtering}"
+    if not data.has_pages:
+        return f"a twin replays whole pages, and this log has none. {data.why_no_pages}"
+    if data.log.counts.page_number.min() > 1:
+        return "a twin replays first pages, and this log has none"
+    if found.models.chosen is None:
+        return f"{data.log.counts.clicks.sum():,.0f} clicks are too few to fit a behaviour; give a longer log"
+    return None
+
+
+def _tried(scenario: Path, arm: str, logged: Pages, cases: int, traffic: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The first arm's match to the log, and the comparison of estimators on ``arm``, by running the written file."""
+    keys = {"replicates": RUNS // cases, "traffic.sessions_per_day": traffic}
     experiment, measured, erred = Experiment(load_scenario(scenario, keys)), [], []
     for task in experiment.tasks:
-        if task.arm == experiment.tasks[0].arm:
+        matching = task.arm == "as_logged" and task.point is experiment.points[0]
+        if matching or task.arm == arm:
             # A reference run has no estimators, which need only run once, at its end.
             done = simulate(replace(experiment.run(task), reference=True), keep_pages=True, measure_at=[])
-            erred.append(list(errors(done)))
-            if task.point is experiment.points[0]:
+            if matching:
                 measured.append(simulated_measures(done))
+            if task.arm == arm:
+                erred.append(list(errors(done)))
     return match(logged, measured), compare(erred)
-
-
-def _users(found: Recommendation, truths: Sequence[Case]) -> list[str]:
-    first, *rivals = (each.name for each in truths)
-    others = f" It also runs under {' and '.join(rivals)}, which came close." if rivals else ""
-    fit = "" if spoiled_by_feedback(found) else wording.about_the_fit(found)
-    if bases(found):
-        return [*wording.headlines(found), fit, f"The twin's users are {first} users with that curve.{others}"]
-    guess = f"It is that of {first}, one of many that match the log.{others}"
-    if spoiled_by_feedback(found):
-        guess = "It is the square root of the click rate by rank, which splits the fall between position and relevance."
-    return [f"The twin's examination is an assumption, not a measurement. {guess}", *wording.headlines(found), fit]
-
-
-def _learning(found: Recommendation, clock: Clock) -> str:
-    if not clock.learns:
-        return ""
-    when = "with each of the log's versions" if clock.by_version else "by assumption, since no versions mark when"
-    return (
-        f"This site's ranks respond to its own clicks (z = {found.feedback.z:.1f}), so the twin learns too, in "
-        f"{clock.cycles} cycles ({when}). It sorts by click rate, which may be more or less eager than your ranker."
-    )
-
-
-def _recommendation(found: Recommendation, comparison: pl.DataFrame, scale: float) -> list[str]:
-    curves = [basis.curve for basis in bases(found).values() if basis.curve]
-    if not curves:
-        return [
-            "The twin cannot tell which estimator is right for this log, since its own curve is an assumption. "
-            "Randomise some pages: `simclick plan` on the twin says roughly how many."
-        ]
-    said = [verdict(comparison, task, [each.name for each in curves]) for task in TASKS]
-    smaller = f"These runs had {scale:.0%} of the log's pages, which favours steady estimators; `simclick run` has all."
-    return said + [smaller] * (scale < 0.9)
-
-
-def _limits(found: Recommendation, rankings: Rankings) -> list[str]:
-    """Where the twin is a guess, and what the log has and its twin has not."""
-    log, catalog, limits = found.data.log, found.data.catalog, []
-    if too_few_clicks(log):
-        limits.append("The log has too few clicks to tell behaviours apart, so this twin is a rough guess.")
-    depth = np.zeros(len(log.segments), int)
-    np.maximum.at(depth, log.counts.segment, log.counts.rank)
-    known = {each: basis.curve.deepest + 1 for each, basis in bases(found).items() if basis.curve}
-    if loose := [rank for each, rank in known.items() if rank < depth[each]]:
-        limits.append(f"The log fixes examination only down to rank {min(loose)}; below that, the twin's is a guess.")
-    items = np.bincount(catalog.query[rankings.order])[catalog.query[log.pages.pair[:, 0]]]
-    short = log.pages.shown.sum(axis=1) < np.minimum(items, depth[log.pages.segment])
-    if (share := np.average(short, weights=log.pages.weight)) > 0.01:
-        limits.append(f"{share:.0%} of pages are shorter than their query's items allow, and the twin fills them.")
-    if len(log.segments) > 1:
-        limits.append("Every segment of the twin asks the same mix of queries, which the log's may not.")
-    if log.users:
-        limits.append("The log's users return, but the twin's are all new and alike, so its estimates vary less.")
-    return limits
