@@ -78,7 +78,7 @@ def _layout(path: Path) -> tuple[InputTable, dict[str, int], list[str]]:
     if table := find_header(path, lambda names: all(set(known) & set(names) for known in _NAMES.values())):
         columns, notes = {}, []
         for role, known in _NAMES.items():
-            chosen, *others = (at for name in known if (at := table.find([name])) is not None)
+            chosen, *others = table.named(known)
             columns[role] = chosen
             if others:
                 unused = " or ".join(quote(table.header[at]) for at in others)

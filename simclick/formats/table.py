@@ -67,7 +67,11 @@ class InputTable(ABC):
         return f"{self.path}:{self.line}" if self.line else str(self.path)
 
     def find(self, synonyms: Iterable[str]) -> int | None:
-        """The position of the column called by the earliest of these names, however it is spelt."""
+        """The position of the column called by the earliest of these names."""
+        return next(self.named(synonyms), None)
+
+    def named(self, synonyms: Iterable[str]) -> Iterator[int]:
+        """The positions of the columns with these names, however they are spelt, in the order of the names."""
         names = [plain_name(name) for name in self.header]
         for synonym in map(plain_name, synonyms):
             if synonym and synonym in names:
@@ -76,8 +80,7 @@ class InputTable(ABC):
                         f"{self.place}: {names.count(synonym)} columns are called "
                         f"{quote(self.header[names.index(synonym)])}; rename or delete all but one"
                     )
-                return names.index(synonym)
-        return None
+                yield names.index(synonym)
 
     def require(self, rows: pl.DataFrame, *names: str) -> None:
         """Refuse a blank cell in any of these columns."""

@@ -30,6 +30,7 @@ def by_period(data, amount="impressions"):
         col("time").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo").dt.to_string("%+"),
         col("time").dt.epoch("s") / 86_400 + 25_569,
         *(col("time").dt.epoch(unit) for unit in ("s", "ms", "ns")),
+        col("time").dt.to_string("%Y%m%d").cast(pl.Float64),
         *(col("time").dt.to_string(form) for form in ("%FT%TZ", "%F %T%.3f UTC", "%F", "%Y%m%d", "%d.%m.%Y %R")),
         *(col("time").dt.to_string(form) for form in ("%d/%m/%Y %T", "%-m/%-d/%y %-I:%M %p", "%d %b %Y")),
     ],
@@ -136,3 +137,15 @@ def test_a_saved_log_written_as_csv_is_the_same_log(tmp_path):
         plain.log.by_version().merged("version").impressions, saved.log.by_version().merged("version").impressions
     )
     assert described(plain) == described(saved)
+
+
+def test_the_arms_of_an_untimed_test_share_their_periods():
+    data = read_log(UNTIMED.with_columns(ranker_version=col("page_id") // 2 % 2))
+    assert data.log.ordered_by == "rows" and [period.versions for period in data.log.periods] == [[1, 2]] * 32
+    assert sum(by_period(data, "clicks")[:2]) == 20
+
+
+def test_a_launch_is_not_taken_for_a_test_when_its_pages_are_shuffled_or_sorted_by_query():
+    rows = UNTIMED.with_columns(ranker_version=col("page_id") // 140)
+    for order in (col("page_id") * 37 % 280, col("query")):
+        assert read_log(rows.sort(order, maintain_order=True)).log.ordered_by == "version"

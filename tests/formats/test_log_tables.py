@@ -220,3 +220,9 @@ def test_a_total_that_may_be_thousands_or_decimals_is_refused(write, separator, 
 def test_a_blank_is_not_taken_for_unseen():
     assert read_log(FRAME.with_columns(seen=pl.Series([1, 0, 1, 1, 1]))).log.counts.seen.sum() == 4
     assert read_log(FRAME.with_columns(seen=pl.Series([1, None, 1, 1, 1]))).log.counts.seen is None
+
+
+def test_placement_probabilities_with_a_blank_are_not_used_and_a_note_says_so():
+    data = read_log(FRAME.with_columns(pscore=pl.Series([0.5, None, 0.5, 0.5, 1])))
+    assert data.placements is None
+    assert "Did not use the placement probabilities, which are blank on 1 row." in data.notes

@@ -50,6 +50,7 @@ def test_what_the_csv_module_writes_is_read_back_with_its_lines(write, rows, sep
         ),
         ('a, b\n1, "x, y" \n', [("1", "x, y", 2)]),
         ('a,b,"note\n(free text)"\n1,2,3\n', [("1", "2", 3)]),
+        ('a,b,"note\n"\n1,2,3\n', [("1", "2", 3)]),
         ("a,b\n1,2\na,b\n3,4", [("1", "2", 2), ("3", "4", 4)]),
         ("a,b\n1\n2,3,,,\n", [("1", None, 2), ("2", "3", 3)]),
         ("sep=:\na:b\n1,5:2\n", [("1,5", "2", 3)]),
@@ -95,3 +96,7 @@ def test_batches_come_before_the_rest_of_the_file_is_read(write):
     table = table_of(write(b"a,b\n" + b"1,2\n" * 50_000 + b"\xff"))
     with patch("simclick.formats.text.BLOCK", 100):
         assert next(table.batches({"b": 1})).columns == ["b", "line"]
+
+
+def test_a_cell_may_be_as_long_as_a_document(write):
+    assert rows_of(write(f'a,b,text\n1,2,"{"word " * 100_000}"\n')) == [("1", "2", 2)]

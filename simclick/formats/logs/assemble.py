@@ -84,31 +84,31 @@ def assemble(parts: Sequence[ShownItems], depth: int) -> LogData:
     counts = logs[0].counts
     views = logs[0].by_pair(counts.impressions, catalog.pairs)
     mean_rank = ratio(logs[0].by_pair(counts.impressions * counts.rank, catalog.pairs), views, empty=slots + 1)
-    placements = placements_of(parts[0].rows, parts[0].account)
-    notes = parts[0].account.notes
-    notes += [f"Test log: {note}" for part in parts[1:] for note in part.account.notes]
+    placements = placements_of(parts[0].rows, parts[0].notes)
+    sentences = parts[0].notes.sentences
+    sentences += [f"Test log: {note}" for part in parts[1:] for note in part.notes.sentences]
     if logs[0].ordered_by != "time" and len(logs[0].periods) > 1:
         order = "rows" if logs[0].ordered_by == "rows" else "versions"
         order += ", and then of the rows," * (len(logs[0].periods) > len(versions) > 1)
-        notes.append(f"There are no times, so the order of the {order} stands in for time.")
+        sentences.append(f"There are no times, so the order of the {order} stands in for time.")
     return LogData(
         parts[0].source,
         logs[0],
         replace(catalog, incumbent=-mean_rank),
         logs[1] if len(logs) > 1 else None,
         placements,
-        tuple(notes),
+        tuple(sentences),
         versions,
         parts[0].why_no_pages,
         above_last(parts[0].rows, slots) if "page" in parts[0].rows.columns else None,
     )
 
 
-def placements_of(rows: pl.DataFrame, account: ReadingNotes) -> pl.DataFrame | None:
+def placements_of(rows: pl.DataFrame, notes: ReadingNotes) -> pl.DataFrame | None:
     if "placement_probability" not in rows.columns:
         return None
     if blank := rows["placement_probability"].null_count():
-        account.count("Did not use the placement probabilities, which are blank on {}.", "row", blank)
+        notes.count("Did not use the placement probabilities, which are blank on {}.", "row", blank)
         return None
     impressions = pl.col("impressions").cast(pl.Float64).sum() if "impressions" in rows.columns else pl.len()
     keys = ["pair", "rank", "placement_probability"]
@@ -117,9 +117,9 @@ def placements_of(rows: pl.DataFrame, account: ReadingNotes) -> pl.DataFrame | N
 
 
 def _cut(shown: ShownItems, depth: int) -> None:
-    shown.rows = shown.account.keep(shown.rows, shown.rows["rank"] <= depth, f"below rank {depth} (see --depth)")
+    shown.rows = shown.notes.keep(shown.rows, shown.rows["rank"] <= depth, f"below rank {depth} (see --depth)")
     if not shown.rows.height:
-        raise nothing_left(shown.source, shown.account)
+        raise nothing_left(shown.source, shown.notes)
 
 
 def _catalog(parts: Sequence[ShownItems]) -> Catalog:
@@ -144,7 +144,7 @@ def _log(
     if "segment" not in rows.columns:
         segments = ("all",)
     elif len(segments) > MAX_SEGMENTS:
-        shown.account.remarks.append(f"Pooled the {len(segments):,} segments, since there are over {MAX_SEGMENTS}.")
+        shown.notes.remarks.append(f"Pooled the {len(segments):,} segments, since there are over {MAX_SEGMENTS}.")
         rows, segments = rows.drop("segment"), ("all",)
     else:
         rows = rows.with_columns(numbered("segment", segments))
@@ -165,7 +165,7 @@ def _log(
             shown.lacks_pages(f"Used no whole pages, since {broken:,} pages lack a rank between 1 and their last.")
         else:
             sentence = "Estimators that read whole pages leave out {} with a rank missing between 1 and the last."
-            shown.account.count(sentence, "page", broken)
+            shown.notes.count(sentence, "page", broken)
             has_pages, (rows, users) = True, _numbered_users(shown, rows)
     if len(interventions) > 1 and (broken or "page" not in rows.columns):
         rows = with_likely_lengths(rows, catalog.query)

@@ -63,7 +63,7 @@ def _join(shown: ShownItems, rows: pl.DataFrame) -> None:
     """A click goes to the latest row before it with its key, or else to the first after it."""
     target = pl.when(~pl.col("marked")).then("row").forward_fill().backward_fill().over("key")
     clicks = rows.with_columns(target=target).filter("marked").drop_nulls("target")
-    shown.account.count("Joined {} to the row that showed the item.", "click row", clicks.height)
+    shown.notes.count("Joined {} to the row that showed the item.", "click row", clicks.height)
     row = pl.int_range(pl.len())
     click = pl.max_horizontal("click", row.is_in(clicks["target"].implode()).cast(pl.Int32))
     shown.rows = shown.rows.with_columns(click=click).filter(~row.is_in(clicks["row"].implode()))

@@ -1,6 +1,6 @@
 """The columns of a click log, and the names under which they are recognised."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from simclick.errors import InputError, suggest
 from simclick.formats.records import ONE_EACH
@@ -66,7 +66,7 @@ def recognised(header: list[str], columns: Mapping[str, str]) -> set[str]:
 
 def query_columns(table: InputTable, positions: Mapping[str, int]) -> dict[str, int]:
     """Where queries have both an id and a text, the positions of the two."""
-    named = [at for name in NAMES["query"] if (at := table.find([name])) is not None]
+    named = list(table.named(NAMES["query"]))
     ids = [at for at in named if plain_name(table.header[at]).endswith("id")]
     if not ids or named[0] in ids or positions.get("query") not in (ids[0], named[0]):
         return {}
@@ -77,6 +77,13 @@ def locate(table: InputTable, columns: Mapping[str, str]) -> tuple[dict[str, int
     """The position of each role's column, and notes on the choice. An empty name leaves a role unfilled."""
     listed = quote_some([name for name in table.header if name], 30)
     found: dict[str, int] = {}
+
+    def take(role: str, names: Iterable[str]) -> None:
+        for at in table.named(names):
+            if at not in found.values():
+                found[role] = at
+                return
+
     for role, theirs in columns.items():
         if theirs:
             at = table.header.index(theirs) if table.header.count(theirs) == 1 else table.find([theirs])
@@ -85,9 +92,7 @@ def locate(table: InputTable, columns: Mapping[str, str]) -> tuple[dict[str, int
             found[role] = at
     for role, names in NAMES.items():
         if role not in columns:
-            free = (at for name in names if (at := table.find([name])) is not None and at not in found.values())
-            if (at := next(free, None)) is not None:
-                found[role] = at
+            take(role, names)
     if missing := [role for role in REQUIRED if role not in found]:
         advice = f"add {' '.join(f'--column {role}=NAME' for role in missing)}"
         if table.lists:
@@ -97,9 +102,8 @@ def locate(table: InputTable, columns: Mapping[str, str]) -> tuple[dict[str, int
         raise InputError(f"{table.place}: found no {' or '.join(missing)} column among {listed}; {advice}")
 
     totals = plain_name(table.header[found["click"]]) in _CLICK_TOTALS and not {"page_id", "session"} & set(found)
-    if totals and "impressions" not in {*found, *columns} and (at := table.find(_VIEWS)) not in (None, *found.values()):
-        assert at is not None
-        found["impressions"] = at
+    if totals and "impressions" not in {*found, *columns}:
+        take("impressions", _VIEWS)
     if "page_id" in found:  # A session serves only to tell pages apart.
         found.pop("session", None)
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from simclick.errors import InputError
-from simclick.formats.logs.shown import ShownItems
+from simclick.formats.logs.shown import ShownItems, respelt
 from simclick.formats.table import LINE
 from simclick.formats.text import quote
 
@@ -27,19 +27,18 @@ def merge_spellings(parts: Sequence[ShownItems], column: str) -> None:
     """
     if not (having := [part for part in parts if column in part.rows.columns]):
         return
-    account = having[0].account
+    notes = having[0].notes
     names = _uses(pl.concat([part.rows[column] for part in having]))["name"]
     key = names.str.normalize("NFC")
     if column == "segment":
         key = key.str.normalize("NFKC").str.to_lowercase()
     apart = key.n_unique() - key.str.to_lowercase().n_unique()
-    account.count("Kept {} of a query apart from another that differs only in case.", "spelling", apart)
+    notes.count("Kept {} of a query apart from another that differs only in case.", "spelling", apart)
     if merged := len(names) - key.n_unique():
-        account.count(f"Merged {{}} of a {column} into the usual one.", "other spelling", merged)
+        notes.count(f"Merged {{}} of a {column} into the usual one.", "other spelling", merged)
         usual = pl.DataFrame({"name": names, "key": key}).select(pl.last("name").over("key")).to_series()
-        respelt = pl.col(column).cast(pl.String).replace(names, usual).cast(pl.Categorical)
         for part in having:
-            part.rows = part.rows.with_columns(respelt)
+            part.rows = part.rows.with_columns(respelt(part.rows[column], names, usual))
 
 
 def _uses(ids: pl.Series) -> pl.DataFrame:
@@ -58,12 +57,12 @@ def rounded(ids: pl.Series) -> pl.Series:
 
 def check_items(shown: ShownItems) -> None:
     """Keep each item once on a page, where it is highest, so that a repeat is not taken for a change of rank."""
-    rows, account, lost = shown.rows, shown.account, {}
+    rows, notes, lost = shown.rows, shown.notes, {}
     for column in (name for name in ("query", "item", "user") if name in rows.columns):
         names = rows[column].unique().cast(pl.String)
         lost[column] = names.filter(rounded(names)).to_list()
         sentence = "Kept {} like 1.23457E+14, which a spreadsheet has rounded; each may stand for several."
-        account.count(sentence, f"{column} id", len(lost[column]))
+        notes.count(sentence, f"{column} id", len(lost[column]))
     is_rounded = pl.col("item").is_in(lost["item"])
     if "page" not in rows.columns:  # Without pages, two items under one id look just like one that moved.
         _refuse_rounded(shown, rows.filter(is_rounded).filter(pl.col("rank") != pl.first("rank").over("query", "item")))
@@ -73,8 +72,8 @@ def check_items(shown: ShownItems) -> None:
         return
     repeats = rows.filter(~(first := key.is_first_distinct()))
     _refuse_rounded(shown, repeats.filter(is_rounded))
-    account.count("Found an item at two ranks on {}.", "page", repeats["page"].n_unique())
-    shown.rows = account.keep(rows, first, "with an item that stands higher on the same page")
+    notes.count("Found an item at two ranks on {}.", "page", repeats["page"].n_unique())
+    shown.rows = notes.keep(rows, first, "with an item that stands higher on the same page")
 
 
 def _refuse_rounded(shown: ShownItems, rows: pl.DataFrame) -> None:
@@ -98,9 +97,9 @@ def drop_padding(shown: ShownItems) -> None:
         placeholder, common = name.lower() in _NO_ITEM, uses >= 20
         if name in padding and (placeholder or common):
             reason = f"of item {quote(name)}, which is never clicked and only pads short pages"
-            shown.rows = shown.account.keep(shown.rows, shown.rows["item"] != name, reason)
+            shown.rows = shown.notes.keep(shown.rows, shown.rows["item"] != name, reason)
         elif placeholder and common:
-            shown.account.remarks.append(
+            shown.notes.remarks.append(
                 f"Kept item {quote(name)}, which has no click in {uses:,} rows; if it only pads short pages, make it "
                 "blank."
             )
@@ -115,7 +114,7 @@ def without_placeholders(shown: ShownItems, user: pl.Series) -> pl.Series:
     if len(user) >= _PAGES_TO_JUDGE and (most > 0.5 * len(user) or most > max(0.1 * len(user), 20 * runner_up)):
         placeholders[others["name"][-1]] = most
     for name, pages in placeholders.items():
-        shown.account.remarks.append(
+        shown.notes.remarks.append(
             f"Took the user {quote(name)}, on {pages:,} of {len(user):,} pages, for a placeholder: "
             "each of those pages counts as a new user."
         )

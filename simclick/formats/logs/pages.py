@@ -15,12 +15,12 @@ _NEEDS_IDS = "estimators that read whole pages need --column page_id=NAME."
 
 def number_pages(shown: ShownItems) -> None:
     """Sort the rows by page and rank, with each rank once, and add ``page``. Without ids, leave them be."""
-    rows, account = shown.rows, shown.account
+    rows, notes = shown.rows, shown.notes
     context: list[str] = [name for name in ("query", "page_number") if name in rows.columns]
     if "impressions" in rows.columns and (rows["impressions"] > 1).any():
         shown.lacks_pages("Each row is a total over several impressions, so there are no whole pages.")
     elif "page_id" in rows.columns and not rows["page_id"].is_null().all():
-        rows = account.keep(rows, rows["page_id"].is_not_null(), "with no page id")
+        rows = notes.keep(rows, rows["page_id"].is_not_null(), "with no page id")
         shown.rows = _one_row_a_rank(shown, _sorted(rows, ["page_id", *context]))
         _note_shared_ids(shown)
     elif "session" in rows.columns and not rows["session"].has_nulls():
@@ -32,7 +32,7 @@ def number_pages(shown: ShownItems) -> None:
 def _note_shared_ids(shown: ShownItems) -> None:
     tops = shown.rows.select(pl.col("page_id", "query").filter(pl.col("page").diff().fill_null(1) > 0)).unique()
     shared = tops["page_id"].filter(tops["page_id"].is_duplicated()).n_unique()
-    shown.account.count("Found {} with two or more queries, and read a page for each query.", "page id", shared)
+    shown.notes.count("Found {} with two or more queries, and read a page for each query.", "page id", shared)
     shown.rows = shown.rows.drop(_IDS, strict=False)
 
 
@@ -48,9 +48,9 @@ def _pages_of_sessions(shown: ShownItems, context: list[str]) -> None:
         shown.lacks_pages(f"Sessions repeat a rank for one query, so they are not pages; {_NEEDS_IDS}")
         return
     told = " and ".join(key).replace("moment", "time")
-    shown.account.remarks.append(f"There is no page id, so a page is the rows of one {told}.")
+    shown.notes.remarks.append(f"There is no page id, so a page is the rows of one {told}.")
     if len(again):
-        shown.account.count("Split {} by the order of the rows, where a session repeated a search.", "page", len(again))
+        shown.notes.count("Split {} by the order of the rows, where a session repeated a search.", "page", len(again))
         turn = pl.when(pl.col("page").is_in(again.implode())).then(pl.int_range(pl.len()).over("page", "rank"))
         rows = _sorted(rows.with_columns(turn=turn), ["page", "turn"]).drop("turn")
     shown.rows = _one_row_a_rank(shown, rows.drop(_IDS, strict=False))
@@ -97,9 +97,9 @@ def _one_row_a_rank(shown: ShownItems, rows: pl.DataFrame) -> pl.DataFrame:
             "--column page_id=NAME, or do without pages with --column page_id="
         )
     whole = ~rows["page"].is_in(torn.implode())
-    rows = shown.account.keep(rows, whole, "of pages that have two items at one rank")
+    rows = shown.notes.keep(rows, whole, "of pages that have two items at one rank")
     repeat = repeat.filter(whole)
-    shown.account.count("Merged {} with an earlier one for the same page, rank and item.", "row", repeat.sum())
+    shown.notes.count("Merged {} with an earlier one for the same page, rank and item.", "row", repeat.sum())
     starts = np.flatnonzero(~repeat.to_numpy())
     marks = {
         name: np.maximum.reduceat(rows[name].fill_null(0).to_numpy(), starts)

@@ -17,6 +17,8 @@ MOST_TIMED_PERIODS = 64
 UNTIMED_PERIODS = 32
 MOST_VERSION_PERIODS = 1_000
 """Past this many versions, neighbours share a period."""
+MOST_ARMS = 4
+"""So many versions, if they take turns, are taken to run side by side."""
 
 _SPREADSHEET_DAYS = (36_526, 54_789)
 """The years 2000 to 2049, as spreadsheets count days."""
@@ -33,7 +35,7 @@ def settle_times(shown: ShownItems) -> None:
     if isinstance(time := _clock(shown, rows), pl.Series):
         shown.rows = shown.rows.with_columns(time=time)
     else:
-        shown.account.remarks.append(
+        shown.notes.remarks.append(
             f"Did not use the times, since {time}; write each page's like 2024-03-01T14:05:00, or name another "
             "column with --column time=NAME."
         )
@@ -72,7 +74,7 @@ def _clock(shown: ShownItems, rows: pl.DataFrame) -> pl.Series | str:
         if late > len(time) / 10 or (high - low) * shown.time_unit < 3600:
             return "they are neither dates nor seconds that rise through the log"
         unit = "days" if shown.time_unit == DAY else "seconds"
-        shown.account.remarks.append(f"Read the times as {unit} from the start of the log.")
+        shown.notes.remarks.append(f"Read the times as {unit} from the start of the log.")
         time = time * shown.time_unit
     else:  # A blank is often written as 1970, and a device's clock may be years out.
         low = max(low, time.filter(time >= EARLIEST).quantile(0.01) or low)
@@ -80,7 +82,7 @@ def _clock(shown: ShownItems, rows: pl.DataFrame) -> pl.Series | str:
         time = time.set(~time.is_between(low - reach, high + reach).fill_null(False), None)
     if time.has_nulls():
         noun = "page" if "page" in rows.columns else "row"
-        shown.account.count(
+        shown.notes.count(
             "Gave {} with a blank, unreadable or far-off time that of the one before.", noun, time.null_count()
         )
         time = time.gather(in_file_order).forward_fill().backward_fill().gather(in_file_order.arg_sort())
@@ -132,11 +134,11 @@ def _order_of_pages(shown: ShownItems, top: Ints) -> pl.Series | None:
         if np.count_nonzero(first[order][1:] < last[order][:-1]) <= len(top) / 2:  # Most end before the next begins.
             return rows[LINE].gather(top)
         if "page_serial" in rows.columns and not rows["page_serial"].has_nulls():
-            shown.account.remarks.append("The rows of a page lie apart, so they are put in the order of page ids.")
+            shown.notes.remarks.append("The rows of a page lie apart, so they are put in the order of page ids.")
             return rows["page_serial"].gather(top)
     click, pair = rows.select("click", "pair", LINE).sort(LINE).drop(LINE)
     if rows.height > 100 and (len(click.rle()) == 2 or len(pair.rle()) == pair.n_unique()):
-        shown.account.remarks.append("The rows are grouped by item or by click, so their order says nothing of time.")
+        shown.notes.remarks.append("The rows are grouped by item or by click, so their order says nothing of time.")
         return None
     return rows[LINE].gather(top)
 
@@ -156,20 +158,42 @@ def cut_periods(shown: ShownItems, query: Ints) -> tuple[pl.DataFrame, timedelta
     top = _page_starts(rows)
     version = rows["version"].gather(top) if "version" in rows.columns else pl.ones(len(top), pl.Int32, eager=True)
     version = version.rank("dense") - 1
-    sizes = np.bincount(version.to_numpy())
-    if len(sizes) >= UNTIMED_PERIODS or (order := _order_of_pages(shown, top)) is None:
-        period = version.to_numpy().astype(np.int64) * min(len(sizes), MOST_VERSION_PERIODS) // len(sizes)
+    versions = version.n_unique()
+    if versions >= UNTIMED_PERIODS or (order := _order_of_pages(shown, top)) is None:
+        period = version.to_numpy().astype(np.int64) * min(versions, MOST_VERSION_PERIODS) // versions
     else:
-        pages = rows.select("rank", "pair")[top].with_columns(version=version, order=order)
+        pages = rows.select(pl.col("^(rank|pair|page_serial)$"))[top].with_columns(version=version, order=order)
         pages = pages.with_columns(query=query[pages["pair"].to_numpy()])
-        same = ["version", "query"] if "page" in rows.columns else ["version", "query", "rank"]
-        # A query's pages are spread by its own share, so a file that is sorted by query is cut as well as any.
-        # The place in the file fills in between them, or every query that came once would land in the middle.
-        earlier = pl.col("order").rank("ordinal") - 1
-        share = (earlier.over(same) + ((earlier + 0.5) / pl.len()).over("version")) / pl.len().over(same)
-        cuts = np.maximum(np.round(UNTIMED_PERIODS * sizes / sizes.sum()), 1).astype(int)
-        within = pages.select(share).to_series().to_numpy() * cuts[version]
-        period = (np.cumsum(cuts) - cuts)[version] + within.astype(int)
+        same = ["query"] if "page" in rows.columns else ["query", "rank"]
+        if 1 < versions <= MOST_ARMS and _take_turns(pages, same):
+            pages, versions = pages.with_columns(version=0), 1
+        period = _cut_by_order(pages, same)
     period = np.cumsum(np.bincount(period) > 0, dtype=np.int32)[period] - 1
     rows = rows.with_columns(period=period.repeat(np.diff(top, append=rows.height)))
-    return rows, timedelta(days=1), "version" if len(sizes) > 1 else "rows"
+    return rows, timedelta(days=1), "version" if versions > 1 else "rows"
+
+
+def _take_turns(pages: pl.DataFrame, same: list[str]) -> bool:
+    """Whether most of a query's changes of version are to one that it has had before, as in an A/B test.
+
+    Numbered pages must show it in the order of their ids too, or the file may only have been shuffled.
+    """
+    tally = {"changes": pl.col("version").rle_id().max(), "new": pl.n_unique("version") - 1}
+    for order in {"order", "page_serial"} & set(pages.columns):
+        each = pages.sort(order, maintain_order=True).group_by(same).agg(**tally)
+        if each["changes"].sum() <= 2 * each["new"].sum():
+            return False
+    return True
+
+
+def _cut_by_order(pages: pl.DataFrame, same: list[str]) -> Ints:
+    """Each page's period. A version gets its share of them, and is cut by ``order``."""
+    # A query's pages are spread by its own share, so a file that is sorted by query is cut as well as any.
+    # The place in the file fills in between them, or every query that came once would land in the middle.
+    earlier, group = pl.col("order").rank("ordinal") - 1, ["version", *same]
+    share = (earlier.over(group) + ((earlier + 0.5) / pl.len()).over("version")) / pl.len().over(group)
+    version = pages["version"].to_numpy()
+    cuts = np.maximum(np.round(UNTIMED_PERIODS * np.bincount(version) / len(version)), 1).astype(int)
+    within = pages.select(share).to_series().to_numpy() * cuts[version]
+    period: Ints = (np.cumsum(cuts) - cuts)[version] + within.astype(int)
+    return period

@@ -28,7 +28,7 @@ def count_from_one(shown: ShownItems) -> None:
 def _ranks_on_each_page(shown: ShownItems, segment: pl.Expr) -> None:
     further = shown.rows.filter(pl.col("page_number") > 1)
     if further.height and (further["rank"] >= further["page_number"]).all():
-        shown.account.remarks.append("Ranks run on from page to page; they are reported from 1 on each.")
+        shown.notes.remarks.append("Ranks run on from page to page; they are reported from 1 on each.")
         above = pl.col("rank").min().over(segment, "page_number") - 1
         shown.rows = shown.rows.with_columns(pl.col("rank") - above * (pl.col("page_number") > 1))
 
@@ -49,7 +49,7 @@ def _shown_ranks(shown: ShownItems, segment: pl.Expr, weight: pl.Expr) -> None:
     shift = (~segment.is_in(tally.filter(from_one)["segment"].to_list())).cast(pl.Int32)
     shown.rows = rows.with_columns(pl.col("rank") + shift)
     where = " in some segments" if from_one.any() else ""
-    shown.account.remarks.append(f"Ranks count from 0{where}; they are reported from 1.")
+    shown.notes.remarks.append(f"Ranks count from 0{where}; they are reported from 1.")
 
 
 def _original_ranks(shown: ShownItems, segment: pl.Expr, weight: pl.Expr) -> None:
@@ -79,8 +79,8 @@ def _original_ranks(shown: ShownItems, segment: pl.Expr, weight: pl.Expr) -> Non
     shift = segment.is_in(from_zero["segment"].to_list()) & (marked | (origin > 0) | (rank == 1))
     shown.rows = rows.with_columns(origin + shift.cast(pl.Int32))
     if from_zero.height:
-        shown.account.remarks.append("Original ranks count from 0; they are read from 1.")
-    shown.account.count("Read {} of 0 as blank.", "original rank", (shown.rows["original_rank"] == 0).sum())
+        shown.notes.remarks.append("Original ranks count from 0; they are read from 1.")
+    shown.notes.count("Read {} of 0 as blank.", "original rank", (shown.rows["original_rank"] == 0).sum())
 
 
 def close_gaps(shown: ShownItems) -> None:
@@ -116,6 +116,6 @@ def close_gaps(shown: ShownItems) -> None:
     empty = np.flatnonzero(gap.any(axis=0)).tolist()
     listed = ", ".join(map(str, empty[:8])) + (" and others" if empty[8:] else "")
     where = " of some segments" if not gap[:, empty].all() else ""
-    shown.account.remarks.append(
+    shown.notes.remarks.append(
         f"No page{where} has an item at rank {listed}, so the ranks below are counted without it."
     )

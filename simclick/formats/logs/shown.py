@@ -1,4 +1,4 @@
-"""Shown items: the form that every log layout is brought into, with an account of what was changed."""
+"""Shown items: the form that every log layout is brought into, with notes on what was changed."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -34,7 +34,7 @@ class ReadingNotes:
         return rows.filter(kept) if lost else rows
 
     @property
-    def notes(self) -> list[str]:
+    def sentences(self) -> list[str]:
         said = [sentence.replace("{}", counted(number, noun), 1) for (sentence, noun), number in self.tallies.items()]
         return [*self.remarks, *said]
 
@@ -48,28 +48,28 @@ class ShownItems:
 
     source: str
     rows: pl.DataFrame
-    account: ReadingNotes
+    notes: ReadingNotes
     time_unit: int = 1
     """Seconds in one unit of ``time``, where that is a number which does not count from 1970."""
     why_no_pages: str | None = None
 
     def lacks_pages(self, reason: str) -> None:
         self.why_no_pages = reason
-        self.account.remarks.append(reason)
+        self.notes.remarks.append(reason)
 
     @staticmethod
-    def gather(source: str, batches: Iterable[pl.DataFrame], account: ReadingNotes) -> "ShownItems":
+    def gather(source: str, batches: Iterable[pl.DataFrame], notes: ReadingNotes) -> "ShownItems":
         parts, count = [], 0
         for rows in batches:
             check_count(source, count := count + rows.height, "shown items")
             parts.append(rows.cast({name: pl.Categorical for name in NAMED if name in rows.columns}))
         if not count:
-            raise nothing_left(source, account)
-        return ShownItems(source, pl.concat(parts, how="diagonal", rechunk=False), account)
+            raise nothing_left(source, notes)
+        return ShownItems(source, pl.concat(parts, how="diagonal", rechunk=False), notes)
 
 
-def nothing_left(source: str, account: ReadingNotes) -> InputError:
-    return InputError(f"{source}: no shown item is left to read. {' '.join(account.notes)}")
+def nothing_left(source: str, notes: ReadingNotes) -> InputError:
+    return InputError(f"{source}: no shown item is left to read. {' '.join(notes.sentences)}")
 
 
 def names_in(parts: Sequence[ShownItems], column: str) -> list[str]:
@@ -81,3 +81,8 @@ def names_in(parts: Sequence[ShownItems], column: str) -> list[str]:
 def numbered(column: str, names: Sequence[str]) -> pl.Expr:
     """A column of text as positions in ``names``."""
     return pl.col(column).cast(pl.Enum(names)).to_physical().cast(pl.Int32)
+
+
+def respelt(column: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
+    """A column of text, with each of its distinct values, ``old``, replaced."""
+    return new.cast(pl.Categorical).gather(column.cast(pl.Enum(old)).to_physical()).alias(column.name)

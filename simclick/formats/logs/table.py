@@ -10,7 +10,7 @@ from simclick.formats.logs.click_rows import join_click_rows
 from simclick.formats.logs.columns import locate, query_columns
 from simclick.formats.logs.ids import ROUNDED, rounded
 from simclick.formats.logs.ranks import count_from_one
-from simclick.formats.logs.shown import FEED, NAMED, ReadingNotes, ShownItems, names_in
+from simclick.formats.logs.shown import FEED, NAMED, ReadingNotes, ShownItems, names_in, respelt
 from simclick.formats.logs.times import DAY, EARLIEST, seconds
 from simclick.formats.table import AMBIGUOUS, InputTable, plain_name
 from simclick.formats.text import quote_some
@@ -44,9 +44,8 @@ _KEYS = ("page_id", "session", "moment")
 
 def read_table(table: InputTable, columns: Mapping[str, str]) -> ShownItems:
     positions, remarks = locate(table, columns)
-    account, both = ReadingNotes(remarks), query_columns(table, positions)
+    notes, both = ReadingNotes(remarks), query_columns(table, positions)
     titles = {role: plain_name(table.header[at]) for role, at in positions.items()}
-    flagged = next((policy for word, policy in _FLAGS.items() if word in titles.get("intervention", "")), None)
     texts: list[pl.DataFrame] = []
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -55,24 +54,26 @@ def read_table(table: InputTable, columns: Mapping[str, str]) -> ShownItems:
                 texts.append(
                     rows.select(id=_text(rows["query_id"]), text=_text(rows["query_text"])).unique(maintain_order=True)
                 )
-            yield _values(table, rows.drop(both), account, flagged)
+            rows = _shown_rows(table, rows.drop(both), notes)
+            yield _with_amounts(table, _with_ids(table, rows, notes), notes)
 
-    shown = ShownItems.gather(str(table.path), batches(), account)
+    shown = ShownItems.gather(str(table.path), batches(), notes)
     if both:
         by_text = positions["query"] == both["query_text"]
-        account.remarks += two_texts(pl.concat(texts), "kept the texts apart" if by_text else "read each as one query")
+        notes.remarks += two_texts(pl.concat(texts), "kept the texts apart" if by_text else "read each as one query")
     if titles.get("time") in ("day", "date"):
         shown.time_unit = DAY
     if not (timed := "time" in positions and _has_time_of_day(shown)):
         shown.rows = shown.rows.drop("moment", strict=False)  # A day does not tell a second search from a repeated row.
     join_click_rows(shown, timed)
-    shown.rows = account.keep(shown.rows, shown.rows["rank"].is_not_null(), _NOT_SHOWN)
+    shown.rows = notes.keep(shown.rows, shown.rows["rank"].is_not_null(), _NOT_SHOWN)
     if "seen" in shown.rows.columns and (blank := shown.rows["seen"].null_count()):
-        account.count("Did not use the column seen, which is blank on {}.", "row", blank)
+        notes.count("Did not use the column seen, which is blank on {}.", "row", blank)
         shown.rows = shown.rows.drop("seen")
     if "impressions" not in {*positions, *columns}:
         _refuse_totals(shown)
-    _note_unknown_interventions(shown)
+    if "intervention" in positions:
+        _name_interventions(shown, titles["intervention"])
     count_from_one(shown)
     return shown
 
@@ -84,19 +85,22 @@ def _has_time_of_day(shown: ShownItems) -> bool:
     return bool((time % (1 if shown.time_unit == DAY and (time < EARLIEST).all() else DAY) != 0).any())
 
 
-def _values(table: InputTable, rows: pl.DataFrame, account: ReadingNotes, flagged: str | None) -> pl.DataFrame:
-    """One batch, with each cell checked and typed. ``flagged`` is the policy that an intervention of 1 stands for."""
-    rows = account.keep(rows, rows["item"].is_not_null(), "with no item")
+def _shown_rows(table: InputTable, rows: pl.DataFrame, notes: ReadingNotes) -> pl.DataFrame:
+    """The rows of a batch that have an item and a rank."""
+    rows = notes.keep(rows, rows["item"].is_not_null(), "with no item")
     rows = rows.with_columns(_whole(table, rows, "rank"))
     kept = rows["rank"] >= 0
     if kept.has_nulls() and "impressions" not in rows.columns:  # The row of a click may leave the rank to another.
         kept = kept.fill_null(rows["click"].cast(pl.String).str.to_lowercase().is_in(_YES))
-    rows = account.keep(rows, kept.fill_null(False), _NOT_SHOWN)
+    return notes.keep(rows, kept.fill_null(False), _NOT_SHOWN)
+
+
+def _with_ids(table: InputTable, rows: pl.DataFrame, notes: ReadingNotes) -> pl.DataFrame:
+    """Names as text, times as seconds, and `_KEYS` as hashes."""
     if "query" in rows.columns:
-        account.count(f'Read {{}} with a blank query as the query "{FEED}".', "row", rows["query"].null_count())
+        notes.count(f'Read {{}} with a blank query as the query "{FEED}".', "row", rows["query"].null_count())
     else:
         rows = rows.with_columns(query=pl.lit(FEED))
-
     if "time" in rows.columns:
         if "session" in rows.columns:
             rows = rows.with_columns(moment="time")
@@ -111,40 +115,31 @@ def _values(table: InputTable, rows: pl.DataFrame, account: ReadingNotes, flagge
     if "page_id" in typed:
         typed["page_serial"] = typed["page_id"].cast(pl.Int64, strict=False)
     typed |= {name: typed[name].hash().set(typed[name].is_null(), None) for name in _KEYS if name in typed}
-    if "intervention" in typed:
-        spelt = typed["intervention"].str.to_lowercase().str.replace_all("[ -]+", "_")
-        spelt = spelt.replace(list(_UNTOUCHED), NO_INTERVENTION).replace({"shuffled": "shuffle", "swapped": "swap"})
-        if flagged:
-            marks = spelt.is_in(_YES)
-            account.count(
-                f"Read {{}} marked 1 or true as being on pages with the intervention {flagged}.", "row", marks.sum()
-            )
-            spelt = spelt.set(marks, flagged)
-        typed["intervention"] = spelt
+    return rows.with_columns(**typed)
+
+
+def _with_amounts(table: InputTable, rows: pl.DataFrame, notes: ReadingNotes) -> pl.DataFrame:
+    """Each column of numbers checked and typed."""
     for name in ("click", "seen", "impressions", "page_number", "original_rank"):
         if name in rows.columns:
-            typed[name] = _whole(table, rows, name)
-            table.refuse(rows, name, typed[name] < 0, "is negative; write 0 or more")
+            table.refuse(rows, name, (values := _whole(table, rows, name)) < 0, "is negative; write 0 or more")
+            rows = rows.with_columns(values)
     if "placement_probability" in rows.columns:
-        typed["placement_probability"] = chance = _numbers(table, rows, "placement_probability")
+        chance = _numbers(table, rows, "placement_probability")
         cause = "is not above 0 and at most 1; mend it, or ignore the column with --column placement_probability="
         table.refuse(rows, "placement_probability", (chance <= 0) | (chance > 1 + 1e-6), cause)
+        rows = rows.with_columns(chance)
 
-    account.count("Read {} as no click.", "blank click cell", typed["click"].null_count())
-    typed["click"] = typed["click"].fill_null(0)
-    if "impressions" in typed:
-        table.require(rows.with_columns(typed["impressions"]), "impressions")
-        account.count(
-            "Cut the clicks of {} down to the number of impressions.",
-            "row",
-            (typed["click"] > typed["impressions"]).sum(),
-        )
-    else:
-        account.count(*_MERGED, (typed["click"] - 1).clip(0).sum())
-    for name in {"click", "seen"} & set(typed):
-        typed[name] = typed[name].clip(None, typed.get("impressions", 1))
-    rows = rows.with_columns(**typed)
-    return account.keep(rows, rows["impressions"] > 0, "with no impressions") if "impressions" in typed else rows
+    notes.count("Read {} as no click.", "blank click cell", rows["click"].null_count())
+    rows = rows.with_columns(click := rows["click"].fill_null(0))
+    marks = pl.col("^(click|seen)$")
+    if "impressions" not in rows.columns:
+        notes.count(*_MERGED, (click - 1).clip(0).sum())
+        return rows.with_columns(marks.clip(None, 1))
+    table.require(rows, "impressions")
+    notes.count("Cut the clicks of {} down to the number of impressions.", "row", (click > rows["impressions"]).sum())
+    rows = rows.with_columns(marks.clip(None, pl.col("impressions")))
+    return notes.keep(rows, rows["impressions"] > 0, "with no impressions")
 
 
 def _text(column: pl.Series) -> pl.Series:
@@ -180,7 +175,7 @@ def _whole(table: InputTable, rows: pl.DataFrame, name: str) -> pl.Series:
 
 def _refuse_totals(shown: ShownItems) -> None:
     """Stop where most clicks would be merged away, since the rows are then totals and not single impressions."""
-    merged, kept = shown.account.tallies[_MERGED], int(shown.rows["click"].sum())
+    merged, kept = shown.notes.tallies[_MERGED], int(shown.rows["click"].sum())
     if merged > max(kept, 10):
         raise InputError(
             f"{shown.source}: {merged + kept:,} clicks fall on only {kept:,} rows, so the rows look like totals, but "
@@ -189,9 +184,20 @@ def _refuse_totals(shown: ShownItems) -> None:
         )
 
 
-def _note_unknown_interventions(shown: ShownItems) -> None:
-    if unknown := [name for name in names_in([shown], "intervention") if name not in (NO_INTERVENTION, *POLICIES)]:
-        shown.account.remarks.append(
+def _name_interventions(shown: ShownItems, title: str) -> None:
+    """Spell each as its policy does. A 1 or true stands for the policy that the column's ``title`` names."""
+    typed, column = pl.Series(names_in([shown], "intervention"), dtype=pl.String), shown.rows["intervention"]
+    spelt = typed.str.to_lowercase().str.replace_all("[ -]+", "_")
+    spelt = spelt.replace(list(_UNTOUCHED), NO_INTERVENTION).replace({"shuffled": "shuffle", "swapped": "swap"})
+    if policy := next((policy for word, policy in _FLAGS.items() if word in title), None):
+        marked = column.is_in(typed.filter(spelt.is_in(_YES)).to_list()).sum()
+        shown.notes.count(
+            f"Read {{}} marked 1 or true as being on pages with the intervention {policy}.", "row", marked
+        )
+        spelt = spelt.replace(list(_YES), policy)
+    shown.rows = shown.rows.with_columns(respelt(column, typed, spelt))
+    if unknown := sorted(set(spelt) - {NO_INTERVENTION, *POLICIES}):
+        shown.notes.remarks.append(
             f"Did not recognise the intervention {quote_some(unknown)}, so those pages count as "
             f"neither randomised nor untouched. The accepted values are {', '.join(POLICIES)} and {NO_INTERVENTION}, "
             "or 0 and 1 in a column called shuffled."

@@ -44,7 +44,7 @@ def _counted(text: pl.Series) -> pl.Series:
         return number
     for form, least in (("%Y%m%d", 1e4), ("%Y%m%d%H%M%S", 1e10)):
         if number.is_between(1990 * least, 2100 * least).all():
-            return _parsed(text, [form])
+            return _parsed(number.cast(pl.Int64).cast(pl.String), [form])
     thousands = sum((number > 1e11 * 1000**power).cast(pl.Float64) for power in range(3))
     time = number / 1000.0**thousands
     return time.set(~time.is_between(0, 1e10).fill_null(False), None)

@@ -50,8 +50,8 @@ def is_ubi(path: Path) -> bool:
 
 def read_ubi(paths: Sequence[Path]) -> ShownItems:
     """A page is a query's hits, as its events say that they were shown. Applications are segments."""
-    account = ReadingNotes()
-    searches, events = _records(paths, account)
+    notes = ReadingNotes()
+    searches, events = _records(paths, notes)
     if not searches:
         raise InputError(f"{paths[0]}: there are UBI events but no queries; give the queries' file, with --events")
     if not events:
@@ -63,14 +63,14 @@ def read_ubi(paths: Sequence[Path]) -> ShownItems:
             f"{paths[-1]}: none of the {len(events):,} events has the query_id of a query in {paths[0].name}; "
             "export both for the same application and period"
         )
-    _attach(searches, events, account)
+    _attach(searches, events, notes)
     by_application: dict[str, list[UbiSearch]] = defaultdict(list)
     for search in chain.from_iterable(searches.values()):
         by_application[search.application].append(search)
     for own in by_application.values():
-        place(paths[0], own, account)
-    every = joined(list(chain.from_iterable(by_application.values())), account)
-    shown = ShownItems.gather(str(paths[0]), json_frames(paths[0], _rows(every, account), _SCHEMA), account)
+        place(paths[0], own, notes)
+    every = joined(list(chain.from_iterable(by_application.values())), notes)
+    shown = ShownItems.gather(str(paths[0]), json_frames(paths[0], _rows(every, notes), _SCHEMA), notes)
     if shown.rows["time"].is_null().all():
         shown.rows = shown.rows.drop("time")
     return shown
@@ -119,7 +119,7 @@ def _offset(record: dict[str, Any]) -> int:
     return (_whole(body.get("from")) or 0) if isinstance(body, dict) else 0
 
 
-def _records(paths: Sequence[Path], account: ReadingNotes) -> tuple[dict[str, list[UbiSearch]], list[UbiEvent]]:
+def _records(paths: Sequence[Path], notes: ReadingNotes) -> tuple[dict[str, list[UbiSearch]], list[UbiEvent]]:
     searches: dict[str, list[UbiSearch]] = defaultdict(list)
     events, numbered = [], []
     for path in paths:
@@ -131,7 +131,7 @@ def _records(paths: Sequence[Path], account: ReadingNotes) -> tuple[dict[str, li
                 about, action = _object(record, "event_attributes"), plain_name(_text(record["action_name"]))
                 item, ordinal = _object(about, "object").get("object_id"), _object(about, "position").get("ordinal")
                 if action not in (*CLICKS, *IMPRESSIONS):
-                    account.count("Left out {} of other kinds than impression and click.", "event", 1)
+                    notes.count("Left out {} of other kinds than impression and click.", "event", 1)
                 else:
                     events.append(UbiEvent(query_id, time, action in CLICKS, _text(item), _whole(ordinal)))
             elif query_id:
@@ -146,7 +146,7 @@ def _records(paths: Sequence[Path], account: ReadingNotes) -> tuple[dict[str, li
                 if (number := _whole(attributes.get("page", attributes.get("page_number")))) is not None:
                     numbered.append((search, number))
             elif set(record) not in ({"index"}, {"create"}):  # The action lines of a bulk file.
-                account.count("Left out {} with neither a query_id nor an action_name.", "record", 1)
+                notes.count("Left out {} with neither a query_id nor an action_name.", "record", 1)
     _offsets_of_numbered_pages(numbered)
     return dict(searches), events
 
@@ -161,7 +161,7 @@ def _offsets_of_numbered_pages(numbered: list[tuple[UbiSearch, int]]) -> None:
         search.offset = search.offset or (number - first[search.application]) * size[search.application]
 
 
-def _attach(searches: dict[str, list[UbiSearch]], events: list[UbiEvent], account: ReadingNotes) -> None:
+def _attach(searches: dict[str, list[UbiSearch]], events: list[UbiEvent], notes: ReadingNotes) -> None:
     """Give each event to its search. Of searches that share an id, that is the latest one before it with its item."""
     for query_id, same_id in searches.items():
         # A page's side requests, for facets say, carry its id and return no hits.
@@ -169,14 +169,14 @@ def _attach(searches: dict[str, list[UbiSearch]], events: list[UbiEvent], accoun
         distinct = {(search.time, search.query, *search.hits): search for search in kept}
         searches[query_id] = sorted(distinct.values(), key=lambda search: search.time)
         sentence = "Merged {} into another with the same query_id, as having no hits or being the same."
-        account.count(sentence, "query record", len(same_id) - len(distinct))
+        notes.count(sentence, "query record", len(same_id) - len(distinct))
         sentence = "Found {} with two or more query texts, and kept the texts apart as queries."
-        account.count(sentence, "query id", len({search.query for search in kept}) > 1)
+        notes.count(sentence, "query id", len({search.query for search in kept}) > 1)
     for event in events:
         if event.query_id not in searches:
-            account.count("Left out {} with no matching query.", "event", 1)
+            notes.count("Left out {} with no matching query.", "event", 1)
         elif not event.item:
-            account.count("Left out {} with no object_id.", "event", 1)
+            notes.count("Left out {} with no object_id.", "event", 1)
         else:
             same_id = searches[event.query_id]
             end = max(1, bisect_right(same_id, event.time, key=lambda search: search.time))
@@ -184,15 +184,15 @@ def _attach(searches: dict[str, list[UbiSearch]], events: list[UbiEvent], accoun
             next(having, same_id[end - 1]).events.append(event)
 
 
-def _rows(searches: list[UbiSearch], account: ReadingNotes) -> Iterator[list[Any]]:
+def _rows(searches: list[UbiSearch], notes: ReadingNotes) -> Iterator[list[Any]]:
     for number, search in enumerate(searches):
         clicks = [event.item for event in search.events if event.is_click]
         landed = [item for item in clicks if item in search.page.values()]
-        account.count("Left out {} on an item that was not shown.", "click", len(clicks) - len(landed))
-        account.count("Merged {} into the first click.", "repeated click", len(landed) - len(clicked := set(landed)))
+        notes.count("Left out {} on an item that was not shown.", "click", len(clicks) - len(landed))
+        notes.count("Merged {} into the first click.", "repeated click", len(landed) - len(clicked := set(landed)))
         for rank, item in sorted(search.page.items()):
             if not item:
-                account.count("Left out {} with no id.", "hit", 1)
+                notes.count("Left out {} with no id.", "hit", 1)
                 continue
             row = [search.query, item, search.user, search.application, number, rank, int(item in clicked)]
             yield [*row, search.time or None, search.line]

@@ -47,12 +47,12 @@ class UbiSearch:
         return self.ranks().items() <= dict(enumerate(self.hits, above + 1)).items()
 
 
-def place(path: Path, searches: list[UbiSearch], account: ReadingNotes) -> None:
+def place(path: Path, searches: list[UbiSearch], notes: ReadingNotes) -> None:
     """Fill in the ``page`` of one application's searches. Where an item was seen outranks where it was returned."""
     if [_count_from_one(searches, clicks) for clicks in (False, True)] != [False, False]:
-        account.remarks.append(f"Ordinals count from 0 in {searches[0].application}; ranks are reported from 1.")
+        notes.remarks.append(f"Ordinals count from 0 in {searches[0].application}; ranks are reported from 1.")
     for search in searches:
-        _keep_first_list(search, account)
+        _keep_first_list(search, notes)
     checked = [search for search in searches if search.hits and search.ranks()]
     # On a further page, ordinals may run on or start again.
     differing = {search for search in checked if not (search.agrees(0) or search.agrees(search.offset))}
@@ -63,14 +63,14 @@ def place(path: Path, searches: list[UbiSearch], account: ReadingNotes) -> None:
             f"as in {len(differing):,} of {len(checked):,} clicked searches, and nothing says where the unclicked "
             "items stood; log impression events, or the hits as shown with query_attributes.from on further pages"
         )
-    account.count("Followed the ordinals of events on {} where they differ from the hit list.", "page", len(differing))
+    notes.count("Followed the ordinals of events on {} where they differ from the hit list.", "page", len(differing))
     for search in searches:
         page = search.ranks() if search in differing else {}
         if page and not search.offset:  # Only its ordinals may show that a page is a further one.
             above = (rank - search.hits.index(item) - 1 for rank, item in page.items() if item in search.hits)
             search.offset = next((each for each in above if each >= len(search.hits) and search.agrees(each)), 0)
         if reorders or not search.hits:
-            page = _impressions(search, account)
+            page = _impressions(search, notes)
         runs_on = min(page, default=0) > search.offset
         search.page = {rank + search.offset * (not runs_on): item for rank, item in page.items()}
         if not reorders:  # The other hits fill the free ranks.
@@ -91,36 +91,36 @@ def _count_from_one(searches: list[UbiSearch], clicks: bool) -> bool:
     return from_zero
 
 
-def _keep_first_list(search: UbiSearch, account: ReadingNotes) -> None:
+def _keep_first_list(search: UbiSearch, notes: ReadingNotes) -> None:
     """A page that is filtered or sorted often keeps its query_id. A second item at some ordinal gives that away."""
     search.events.sort(key=lambda event: event.time)
     shown: dict[int, str] = {}
     for at, event in enumerate(search.events):
         if not event.is_click and event.ordinal and shown.setdefault(event.ordinal, event.item) != event.item:
-            account.count("Left out {} of a later list under the same query_id.", "event", len(search.events) - at)
+            notes.count("Left out {} of a later list under the same query_id.", "event", len(search.events) - at)
             del search.events[at:]
 
 
-def _impressions(search: UbiSearch, account: ReadingNotes) -> dict[int, str]:
+def _impressions(search: UbiSearch, notes: ReadingNotes) -> dict[int, str]:
     seen = [event for event in search.events if not event.is_click]
     placed = [(event.ordinal, event.item) for event in seen if event.ordinal]
-    account.count("Left out {} with no ordinal.", "impression event", len(seen) - len(placed))
-    account.count("Merged {} into the first.", "repeated impression event", len(placed) - len(set(placed)))
+    notes.count("Left out {} with no ordinal.", "impression event", len(seen) - len(placed))
+    notes.count("Merged {} into the first.", "repeated impression event", len(placed) - len(set(placed)))
     if not placed:
-        account.count("Left out {} with no impression events, and no hits in the order shown.", "query record", 1)
+        notes.count("Left out {} with no impression events, and no hits in the order shown.", "query record", 1)
     elif not search.hits:
-        account.count("Built {} from impression events, for want of a hit list.", "page", 1)
+        notes.count("Built {} from impression events, for want of a hit list.", "page", 1)
     return dict(placed)
 
 
-def joined(searches: list[UbiSearch], account: ReadingNotes) -> list[UbiSearch]:
+def joined(searches: list[UbiSearch], notes: ReadingNotes) -> list[UbiSearch]:
     """Add each further page to the user's latest search for its query that ends just above it."""
     ending: dict[tuple[str, str | None, str, int], list[UbiSearch]] = {}
     whole = []
     for search in sorted((search for search in searches if search.page), key=lambda each: (each.time, each.line)):
         same = search.application, search.user, search.query
         if search.offset and (waiting := ending.get((*same, search.offset))):
-            account.count("Joined {} to the page before, with ranks that run on.", "further page", 1)
+            notes.count("Joined {} to the page before, with ranks that run on.", "further page", 1)
             first = waiting.pop()
             first.page |= search.page
             first.events += search.events

@@ -28,19 +28,19 @@ def opens_page(text: str) -> bool:
 
 def read_yandex(path: Path) -> ShownItems:
     """A click belongs to the latest earlier page of its session that shows the URL. Regions are pooled."""
-    account = ReadingNotes()
+    notes = ReadingNotes()
     # Only a title may be passed over, so that a faulty first row is named and not lost.
     first_line = next(
         line for line, text in numbered_lines(path) if {"Q", "C"} & set(re.findall(_CELL, text.upper())[:4])
     )
-    shown = ShownItems.gather(str(path), _batches(path, first_line), account)
+    shown = ShownItems.gather(str(path), _batches(path, first_line), notes)
     rows = shown.rows.with_row_index("row")
     pages, clicks = rows.filter(pl.col("rank") > 0), rows.filter(rank=0).select(LINE, "session", "item")
     targets = pages.unique([LINE, "item"], keep="first", maintain_order=True).select(LINE, "session", "item", "row")
     hit = clicks.join_asof(targets, on=LINE, by=["session", "item"], check_sortedness=False)["row"]
-    account.count("Left out {} on a URL that the session had not been shown.", "click", hit.null_count())
+    notes.count("Left out {} on a URL that the session had not been shown.", "click", hit.null_count())
     clicked = hit.drop_nulls()
-    account.count("Merged {} into the first click.", "repeated click", len(clicked) - clicked.n_unique())
+    notes.count("Merged {} into the first click.", "repeated click", len(clicked) - clicked.n_unique())
     click = pl.col("row").is_in(clicked.implode()).cast(pl.Int32)
     shown.rows = pages.select(LINE, "query", "item", "rank", click=click, page_id=pl.col(LINE).cast(pl.UInt64))
     return shown
