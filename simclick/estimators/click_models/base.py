@@ -64,7 +64,7 @@ class Fit(ABC):
     """
 
     attractiveness: Floats
-    """[pairs] A pair that was never shown has the mean."""
+    """[pairs] A pair that was never shown has the mean of its peers."""
     satisfaction: Floats | None = None
     """[pairs] Under DBN only."""
     convergence: Convergence = field(default_factory=Convergence)

@@ -37,18 +37,17 @@ class PositionFit(IndependentFit):
 class PositionModel(RankChangeModel):
     """Fits P(click) = theta_k * a. Needs items that change rank, by chance or by design.
 
-        It finds the theta and a at which expected clicks match observed clicks at every rank and for every pair.
+    It finds the theta and a at which expected clicks match observed clicks at every rank and for every pair.
 
-        Example:
-            >>> from simclick.estimators.click_models.pbm import PositionModel
-            >>> from simclick.estimators.click_models.peers import Peers
-    from simclick.log import Counts
-            >>> zeros = np.zeros(2, int)
-            >>> catalog = simclick.Catalog(("q",), ("A", "B"), zeros, np.arange(2), zeros, zeros == 0)
-            >>> counts = Counts.of(pair=[0, 0, 1, 1], rank=[1, 2, 1, 2], impressions=1000, clicks=[400, 200, 100, 50])
-            >>> curve, attractiveness = PositionModel().run(simclick.ClickLog.of(counts), catalog)
-            >>> curve.values.round(3).tolist(), attractiveness.values.round(3).tolist()
-            ([1.0, 0.5], [0.4, 0.1])
+    Example:
+        >>> from simclick.estimators.click_models.pbm import PositionModel
+        >>> from simclick.log import Counts
+        >>> zeros = np.zeros(2, int)
+        >>> catalog = simclick.Catalog(("q",), ("A", "B"), zeros, np.arange(2), zeros, zeros == 0)
+        >>> counts = Counts.of(pair=[0, 0, 1, 1], rank=[1, 2, 1, 2], impressions=1000, clicks=[400, 200, 100, 50])
+        >>> curve, attractiveness = PositionModel().run(simclick.ClickLog.of(counts), catalog)
+        >>> curve.values.round(3).tolist(), attractiveness.values.round(3).tolist()
+        ([1.0, 0.5], [0.4, 0.1])
     """
 
     type: Literal["pbm_em"] = "pbm_em"

@@ -24,10 +24,10 @@ EDGE = 1e-9
 PEER_PRIOR = 1.0
 """The trials' worth by which the mean of a group of peers is drawn to the mean of all."""
 
-_TOLERANCES = (30, 1, 3e-3)
-"""For each round, in log-likelihood. The priors' strengths are learned anew between rounds."""
+_ROUNDS = ((30, 25), (1, 25), (3e-3, 100))
+"""Each round's tolerance in log-likelihood, and its most steps. The priors' strengths are learned between rounds."""
 _FIRST_STRENGTH = 10.0
-_MOST_ITERATIONS, _MEMORY, _DAMPING = 50, 8, 0.7
+_MEMORY, _DAMPING = 8, 0.7
 _CALM_STEPS = 2
 """On a ridge one step can promise little and the next much, so several in a row must promise little."""
 
@@ -89,11 +89,11 @@ def posterior(likelihood: Likelihood, start: Values, peers: dict[str, Ints]) -> 
         return flatten(moved), flatten(precision)
 
     convergence = Convergence()
-    for index, tolerance in enumerate(_TOLERANCES):
+    for index, limits in enumerate(_ROUNDS):
         if index:
             priors |= {name: likelihood.spread(name, cavities, np.asarray(priors[name].mean)) for name in peers}
         overall = {name: np.mean(priors[name].mean) for name in peers}
-        point, ending = _fixed_point(update, flatten(cavities), tolerance)
+        point, ending = _fixed_point(update, flatten(cavities), *limits)
         cavities, convergence = _unflatten(point, cavities), ending.after(convergence)
     return Posterior(means, cavities, priors, peers, convergence)
 
@@ -132,7 +132,7 @@ def _unflatten(point: Floats, like: Values) -> dict[str, Floats]:
 
 
 def _fixed_point(
-    update: Callable[[Floats], tuple[Floats, Floats]], start: Floats, tolerance: float
+    update: Callable[[Floats], tuple[Floats, Floats]], start: Floats, tolerance: float, most_steps: int
 ) -> tuple[Floats, Convergence]:
     """The probabilities that ``update`` leaves as they are, by Anderson acceleration on the logit scale.
 
@@ -144,7 +144,7 @@ def _fixed_point(
     point, calm = logit(start.clip(EDGE, 1 - EDGE)), 0
     moves, changes = np.zeros((2, _MEMORY, len(point)))
     step = before = np.zeros(len(point))
-    for iteration in range(_MOST_ITERATIONS):
+    for iteration in range(most_steps):
         moved, precision = update(expit(point))
         residual = _DAMPING * (logit(moved.clip(EDGE, 1 - EDGE)) - point).clip(-2, 2)
         if not iteration:
@@ -161,4 +161,4 @@ def _fixed_point(
             return expit(point), Convergence(True, iteration + 1)
         step = (point + step).clip(logit(EDGE), -logit(EDGE)) - point
         point = point + step
-    return expit(point), Convergence(False, _MOST_ITERATIONS)
+    return expit(point), Convergence(False, most_steps)
