@@ -113,6 +113,8 @@ def calibrate(
     )
     print(twin, end="\n\n", flush=True)
     _remark(twin.notes, twin.warnings)
+    if not no_figures:
+        say(f"The report is in {out.with_name(f'{out.stem}-report')}")
     say(f"Saved {twin.scenario}. Next: `simclick run` it for every arm, or `simclick plan` it to size an experiment.")
 
 
