@@ -23,6 +23,8 @@ _SETTLED = 8
 """A z in the start of a simulated log that spares it a new test in every later cycle."""
 _ONE_CHANGE = 0.75
 """Rankings changed once if a single moment explains this share of how pairs' ranks vary over time."""
+_SUSPECT = 1.65
+"""The z that makes such a change suspect. It is lower, since the bias that it leaves unseen is larger."""
 _NEWTON_STEPS = 4
 
 
@@ -33,21 +35,15 @@ class FeedbackTest:
     across_versions: float | None = None
     within_versions: float | None = None
     """Over the periods of each version: a ranker may learn without getting a new name."""
+    found: bool = False
+    unversioned: bool = False
+    """Whether ranks respond to clicks even while the version stays the same."""
     ambiguous: bool = False
     """Whether the finding rests on a single change of ranking, which a better ranker would have made as well."""
 
     @property
     def z(self) -> float | None:
         return max((z for z in (self.across_versions, self.within_versions) if z is not None), default=None)
-
-    @property
-    def found(self) -> bool:
-        return (self.z or 0) > FOUND
-
-    @property
-    def unversioned(self) -> bool:
-        """Whether ranks respond to clicks even while the version stays the same."""
-        return (self.within_versions or 0) > FOUND
 
 
 def find_feedback(log: ClickLog, catalog: Catalog) -> FeedbackTest:
@@ -66,16 +62,25 @@ def _tested(log: ClickLog, catalog: Catalog) -> FeedbackTest:
         ]
         if settled := next((each for each in earlier if (each.z or 0) > _SETTLED), None):
             return settled
-    across, within, ambiguous = None, None, False
-    if len(log.versions) > 1:
-        across = _z_score(Histories.by_version(log, catalog))
-        if (across or 0) <= FOUND and (z := _one_change(Histories.by_period(log, catalog))) > FOUND:
-            across, ambiguous = z, True
-    if not log.servings:
-        within = _z_score(histories := Histories.by_period(log, catalog, within_versions=True))
-        if max(within or 0, across or 0) <= FOUND and (z := _one_change(histories)) > FOUND:
-            within, ambiguous = z, True
-    return FeedbackTest(across, within, ambiguous)
+    versions = Histories.by_version(log, catalog) if len(log.versions) > 1 else None
+    periods = None if log.servings else Histories.by_period(log, catalog, within_versions=True)
+    across, within = (each and _z_score(each) for each in (versions, periods))
+    if max(across or 0, within or 0) > FOUND:
+        return FeedbackTest(across, within, found=True, unversioned=(within or 0) > FOUND)
+    if periods and (z := _one_change(periods)) > _SUSPECT:
+        return FeedbackTest(across, z, found=True, unversioned=True, ambiguous=True)
+    if (
+        versions
+        and (z := _one_change(Histories.by_period(log, catalog) if _side_by_side(log) else versions)) > _SUSPECT
+    ):
+        return FeedbackTest(z, within, found=True, ambiguous=True)
+    return FeedbackTest(across, within)
+
+
+def _side_by_side(log: ClickLog) -> bool:
+    """Whether versions share most periods, as in an A/B test, so that their order is no order in time."""
+    shares = (np.bincount(each.counts.version, each.counts.impressions) for each in log.periods if len(each.counts))
+    return bool(np.mean([each.max() < 0.99 * each.sum() for each in shares]) > 0.75)
 
 
 def _one_change(histories: Histories) -> float:

@@ -24,6 +24,7 @@ def analyse(
     found = Recommendation(data, specs)
     log, runs = found.data.log, _run_all(found, progress)
     shown = {segment: _shown_curves(found, runs, segment) for segment in found.bases}
+    models = found.models
     by_pair = [(run.name, each) for run in runs for each in run.estimates if each.by == "pair"]
     preferred, source = _preferred(found, runs)
     if found.relevance is not None and preferred["estimator"] == RECOMMENDED:
@@ -33,7 +34,7 @@ def analyse(
         "click_rates": tables.click_rates(found.as_logged),
         "examination": tables.examination(runs, log, [each.run for some in shown.values() for each in some]),
         "relevance": tables.relevance(by_pair, found.as_logged, data.catalog),
-        "fit": tables.fit(found.models),
+        "fit": tables.fit(models),
         "parameters": tables.parameters(runs, log),
         "estimators": tables.estimators(runs),
         "diagnostics": tables.diagnostics(runs, log, found.feedback),
@@ -48,13 +49,13 @@ def analyse(
     if preferred:
         findings.append(wording.about_relevance(results["relevance"].filter(**preferred), source))
     warnings = [wording.disagreement(shown[None]), *dict.fromkeys(run.skipped for run in runs if run.failed)]
-    if not found.filtering and (uniform := off_policy.uniform_policy(data.placements, data.catalog)) is not None:
+    if not found.spoiled("level") and (uniform := off_policy.uniform_policy(data.placements, data.catalog)) is not None:
         results["uniform_policy"] = uniform
         finding, warning = off_policy.sentences(uniform)
         findings.append(finding)
         warnings.append(warning)
     findings.append(wording.next_step(found) * about_curves)
-    refused = found.models.refused
+    refused = models.refused
     manifest = {
         "source": data.source,
         "size": size(data),
@@ -65,7 +66,7 @@ def analyse(
         "preferred": preferred,
         "feedback": found.feedback.found,
         "filter": found.filtering and found.filtering.code,
-        "judged_on": found.models.judged_on,
+        "judged_on": models.judged_on,
         "unjudged": [
             f"No fit for {', '.join(name for name in refused if refused[name] == reason)}: {reason}."
             for reason in dict.fromkeys(refused.values())

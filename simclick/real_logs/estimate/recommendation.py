@@ -68,6 +68,7 @@ class Recommendation:
         )
         self.as_logged = {each: data.log.segment(each) for each in self.runs.logs} if self.filtering else self.runs.logs
         """By segment, without any correction: for the click rates that the user knows."""
+        self._models: dict[int | None, ModelChoice] = {}
 
     def spoiled(self, result: str) -> bool:
         return self.filtering is not None and result in self.filtering.spoils
@@ -75,11 +76,6 @@ class Recommendation:
     @cached_property
     def feedback(self) -> FeedbackTest:
         return FeedbackTest() if self.spoiled("curve") else find_feedback(self.data.log, self.data.catalog)
-
-    @cached_property
-    def models(self) -> ModelChoice:
-        """The click models by held-out fit, on all traffic."""
-        return self._models(None)
 
     @cached_property
     def bases(self) -> dict[int | None, Basis]:
@@ -123,22 +119,28 @@ class Recommendation:
             )
         return ""
 
-    @cached_property
-    def _own_models(self) -> dict[int, ModelChoice]:
-        """For each segment that is large enough, the busiest first."""
-        clicks = {each: log.counts.clicks.sum() for each, log in self.runs.logs.items()}
-        large = [each for each in clicks if each is not None and clicks[each] >= _OWN_MODEL * clicks[None]]
-        return {each: self._models(each) for each in sorted(large, key=lambda each: -clicks[each])}
+    @property
+    def models(self) -> ModelChoice:
+        return self.models_of(None)
 
     def models_of(self, segment: int | None) -> ModelChoice:
-        """Segments that differ would make all traffic look like another model. It takes the busiest one's."""
-        own = self._own_models
-        return own[segment] if segment in own else next(iter(own.values()), None) or self.models
-
-    def _models(self, segment: int | None) -> ModelChoice:
-        data, models = self.data, [each for each in self.runs.estimators if isinstance(each, ClickModel)]
-        own = replace(data, log=self.runs.logs[segment], test=data.test if segment is None else None)
-        return choose_model(own, [] if self.spoiled("curve") else models)
+        """The click models by held-out fit. A small segment takes the busiest one's, and so does all traffic, which
+        segments that differ would make look like another model."""
+        clicks = {each: log.counts.clicks.sum() for each, log in self.runs.logs.items()}
+        total = clicks.pop(None)
+        if segment is None or clicks[segment] < _OWN_MODEL * total:
+            segment = max(clicks, key=lambda each: clicks[each], default=None)
+        if segment not in self._models:
+            data, log = self.data, self.runs.logs[segment]
+            test = data.test
+            if test is not None and segment is not None:
+                name = data.log.segments[segment]
+                test = test.segment(test.segments.index(name)) if name in test.segments else None
+            models = [each for each in self.runs.estimators if isinstance(each, ClickModel)]
+            choice = choose_model(replace(data, log=log, test=test), [] if self.spoiled("curve") else models)
+            where = "" if segment is None else f' in "{data.log.segments[segment]}"'
+            self._models[segment] = replace(choice, judged_on=choice.judged_on + where)
+        return self._models[segment]
 
     def _basis(self, segment: int | None) -> Basis:
         log = self.runs.logs[segment]

@@ -181,7 +181,7 @@ def next_step(found: Recommendation) -> str:
 
 
 def about_the_fit(found: Recommendation) -> str:
-    models = found.models_of(None)
+    models = found.models
     if (chosen := models.chosen) is None or len(models.models) < 2:
         return ""
     if not all(models.beats(chosen, each) for each in models.ranked if each.model is None):
@@ -192,7 +192,7 @@ def about_the_fit(found: Recommendation) -> str:
     sentence += f" (log-likelihood {chosen.goodness.log_likelihood:.4f} per result)."
     if refuted := [each.name for each in models.ranked[: models.ranked.index(chosen)] if each.refuted]:
         sentence += f" That leaves out {', '.join(refuted)}, which a page's other clicks only mislead."
-    if models is not found.models:
+    if len(found.runs.logs) > 1:
         sentence = f"In the busiest segment, {sentence}"
     if level := [each.name for each in models.models if each is not chosen and not models.beats(chosen, each)]:
         sentence += f" The log cannot tell it from {' or '.join(level)}."
