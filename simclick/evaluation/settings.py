@@ -12,6 +12,7 @@ from simclick.evaluation.online.interleaving import TeamDraft
 from simclick.rankers.base import AnyRanker
 
 _Many = BeforeValidator(one_or_many)
+_LADDER = 100, 300, 1000, 3000, 10_000, 30_000
 MOST_TRIAL_SESSIONS = 1e10
 """Trials times the sum of the amounts of traffic."""
 
@@ -19,9 +20,7 @@ MOST_TRIAL_SESSIONS = 1e10
 class Sensitivity(Settings):
     """Repeats each method on fresh traffic, for the first cycle that is judged in replicate 1."""
 
-    sessions: Annotated[tuple[SessionCount, ...], Field(min_length=1, max_length=100), _Many] = (
-        *(100, 300, 1000, 3000, 10_000, 30_000),
-    )
+    sessions: Annotated[tuple[SessionCount, ...], Field(min_length=1, max_length=100), _Many] = _LADDER
     """The amounts of traffic to try. A method stops climbing once every trial names the same winner."""
     trials: Annotated[Count, Field(le=100_000)] = 100
     """Repetitions at each amount."""

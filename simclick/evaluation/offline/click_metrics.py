@@ -1,7 +1,7 @@
 """Offline ranking metrics on clicks, raw or corrected. They work with any logger."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -26,14 +26,8 @@ class NaiveNDCG(Offline):
     """nDCG with clicks as the labels, over pages with a click. It favours whatever resembles the live ranking."""
 
     type: Literal["naive_ndcg"] = "naive_ndcg"
-
-    @property
-    def measures_target(self) -> bool:
-        return False
-
-    @property
-    def target(self) -> Target:
-        return "ndcg"
+    target: ClassVar[Target] = "ndcg"
+    measures_target: ClassVar[bool] = False
 
     def judge(self, logged: Logged) -> Verdict:
         pages, discount = logged.pages, discounts(logged.log.slots)
@@ -128,9 +122,8 @@ def _discounts(logged: Logged) -> tuple[Floats, Floats, Floats]:
         share /= logged.sessions
         traffic += share
         query = np.flatnonzero(share)
-        for weight, page in zip(
-            weights, logged.contest.first_pages(query, np.full(len(query), -1), segment), strict=True
-        ):
+        pages = logged.contest.first_pages(query, np.full(len(query), -1), segment)
+        for weight, page in zip(weights, pages, strict=True):
             weight[page[page >= 0]] += np.outer(share[query], discounts(page.shape[1]))[page >= 0]
     return weights[0], weights[1], traffic
 
@@ -141,5 +134,5 @@ def _variance_of_query_mix(gain: Estimate, weight: Floats, traffic: Floats, logg
     query, asked = logged.catalog.query, traffic > 0
     parts = sum_by(query, weight * np.nan_to_num(gain.values), len(traffic))
     noise = sum_by(query, weight**2 * np.nan_to_num(gain.variance, posinf=0), len(traffic))
-    spread = ((parts**2 - noise)[asked] / traffic[asked]).sum() - parts.sum() ** 2
-    return max(0.0, float(spread)) / logged.sessions
+    variance = ((parts**2 - noise)[asked] / traffic[asked]).sum() - parts.sum() ** 2
+    return max(0.0, float(variance)) / logged.sessions

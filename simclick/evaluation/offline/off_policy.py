@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from simclick.errors import UnsupportedError
 from simclick.evaluation.base import Logged, Offline, Target, Verdict
 from simclick.evaluation.means import FEWEST_OBSERVATIONS, Mean
 from simclick.evaluation.offline.logging_policy import Logger
-from simclick.log import ClickLog
+from simclick.log import ClickLog, Pages
 from simclick.plugins import register
 from simclick.ranking import Lists
 
@@ -24,12 +24,20 @@ class Served:
     logger: Logger
     rows: Ints
     """[pages] Which of the log's first pages these are."""
+    pages: Pages
+    rivals: Ints
+    """[2, pages, slots] What the live ranker, and the candidate, would have shown instead."""
     visit: Ints
     """[pages]"""
     lists: Lists
     """The logger's ranking for each visit."""
     positions: Ints
     """[2, visits, slots] The live ranker's and the candidate's pages, as positions in those lists."""
+
+    @property
+    def matches(self) -> Bools:
+        """[2, pages, slots] Where the logged page has the item that each ranker would put there."""
+        return np.asarray(self.rivals == self.pages.pair[:, : self.rivals.shape[2]])
 
     def chances(self, chance: Callable[[Lists, Ints], Floats]) -> Floats:
         """[2, visits, slots] One of the logger's probabilities for both rankers' pages, which it must support."""
@@ -53,16 +61,17 @@ def served_pages(logged: Logged) -> Iterator[Served]:
                 "serve with the shuffle, epsilon_greedy or plackett_luce policy"
             )
         rows = np.flatnonzero(serving == number)
-        personal = logger.scorer.personal or logged.contest.personal
-        chosen, visit = distinct([logged.query[rows], pages.user[rows]] if personal else [logged.query[rows]])
-        lists = logger.lists(logged.query[rows[chosen]], pages.user[rows[chosen]])
-        rivals = logged.rivals[:, rows[chosen], : logger.layout.page_size]
-        yield Served(logger, rows, visit, lists, np.stack([logger.positions(lists, page) for page in rivals]))
+        own, query, rivals = pages.take(rows), logged.query[rows], logged.rivals[:, rows, : logger.layout.page_size]
+        chosen, visit = distinct([query, own.user] if logger.scorer.personal or logged.contest.personal else [query])
+        lists = logger.lists(query[chosen], own.user[chosen])
+        positions = np.stack([logger.positions(lists, page) for page in rivals[:, chosen]])
+        yield Served(logger, rows, own, rivals, visit, lists, positions)
 
 
 class OffPolicy(Offline):
     """Weights each logged click by how much more likely a ranker was than the logger to earn it."""
 
+    target: ClassVar[Target] = "clicks_per_page"
     self_normalised: bool = False
     """Divide by the sum of the weights, rank by rank, rather than by the number of pages: a little bias,
     and usually less variance."""
@@ -71,12 +80,8 @@ class OffPolicy(Offline):
     def label(self) -> str:
         return self.name or (f"{self.type}_self_normalised" if self.self_normalised else self.type)
 
-    @property
-    def target(self) -> Target:
-        return "clicks_per_page"
-
     @abstractmethod
-    def weights(self, served: Served, logged: Logged) -> tuple[Floats, Floats]:
+    def weights(self, served: Served) -> tuple[Floats, Floats]:
         """Each logged click's weight, and the weight's expected square. Both broadcast to [2, pages, slots]."""
 
     def value(self, logged: Logged, side: int, weight: Floats) -> Mean:
@@ -87,7 +92,7 @@ class OffPolicy(Offline):
         weight, square = np.ones((2, *logged.rivals.shape))
         for served in served_pages(logged):
             where = np.s_[:, served.rows, : served.logger.layout.page_size]
-            weight[where], square[where] = self.weights(served, logged)
+            weight[where], square[where] = self.weights(served)
         # The logger's probabilities give the mean square exactly. The weights that happened to be drawn would
         # hide a collapse, since the largest of them are the ones that a short log lacks.
         pages = logged.pages.weight
@@ -108,12 +113,6 @@ def _inverse(served: Served, chance: Callable[[Lists, Ints], Floats], matched: B
     return inverse * matched, inverse
 
 
-def _matches(served: Served, logged: Logged) -> Bools:
-    """[2, pages, slots] Where the logged page has the item that each ranker would put there."""
-    size = served.logger.layout.page_size
-    return np.asarray(logged.rivals[:, served.rows, :size] == logged.pages.pair[served.rows, :size])
-
-
 @register
 class ItemPosition(OffPolicy):
     """Counts a click where the ranker would put the same item at the same rank, over the logger's chance of that.
@@ -123,8 +122,8 @@ class ItemPosition(OffPolicy):
 
     type: Literal["item_position_ips"] = "item_position_ips"
 
-    def weights(self, served: Served, logged: Logged) -> tuple[Floats, Floats]:
-        return _inverse(served, served.logger.placement, _matches(served, logged))
+    def weights(self, served: Served) -> tuple[Floats, Floats]:
+        return _inverse(served, served.logger.placement, served.matches)
 
 
 @register
@@ -137,8 +136,8 @@ class Prefix(OffPolicy):
 
     type: Literal["prefix_ips"] = "prefix_ips"
 
-    def weights(self, served: Served, logged: Logged) -> tuple[Floats, Floats]:
-        return _inverse(served, served.logger.prefix, np.logical_and.accumulate(_matches(served, logged), axis=2))
+    def weights(self, served: Served) -> tuple[Floats, Floats]:
+        return _inverse(served, served.logger.prefix, np.logical_and.accumulate(served.matches, axis=2))
 
 
 @register

@@ -7,7 +7,6 @@ import numpy as np
 from simclick.core.arrays import Floats, Ints, distinct, sum_by
 from simclick.core.randomness import RandomKey
 from simclick.errors import UnsupportedError
-from simclick.evaluation.base import Logged
 from simclick.evaluation.offline.logging_policy import Logger
 from simclick.evaluation.offline.off_policy import OffPolicy, Served
 from simclick.plugins import register
@@ -29,9 +28,9 @@ class PseudoInverse(OffPolicy):
 
     type: Literal["pseudo_inverse"] = "pseudo_inverse"
 
-    def weights(self, served: Served, logged: Logged) -> tuple[Floats, Floats]:
-        shown = logged.pages.original_rank[served.rows] - 1
-        times = sum_by(served.visit, logged.pages.weight[served.rows], len(served.lists))
+    def weights(self, served: Served) -> tuple[Floats, Floats]:
+        shown = served.pages.original_rank - 1
+        times = sum_by(served.visit, served.pages.weight, len(served.lists))
         weight, square = np.zeros((2, len(served.rows))), np.zeros((2, len(served.lists)))
         by_visit = np.split(np.argsort(served.visit, kind="stable"), np.bincount(served.visit).cumsum()[:-1])
         for visit, rows in enumerate(by_visit):
@@ -43,8 +42,8 @@ class PseudoInverse(OffPolicy):
         return weight[:, :, None], square[:, served.visit, None]
 
 
-def _coefficients(logger: Logger, one: Lists, targets: Ints, logged: float) -> Floats:
-    """[2, slots, positions] pinv(E[x x']) x_ranker for one list, of which ``logged`` pages are to be weighted."""
+def _coefficients(logger: Logger, one: Lists, targets: Ints, pages: float) -> Floats:
+    """[2, slots, positions] pinv(E[x x']) x_ranker for one list, of which so many ``pages`` are to be weighted."""
     length, slots = int(one.length[0]), targets.shape[1]
     if length * slots > MOST_CELLS:
         raise UnsupportedError(f"candidates x ranks is {length * slots:,}, over the limit of {MOST_CELLS:,}")
@@ -53,7 +52,7 @@ def _coefficients(logger: Logger, one: Lists, targets: Ints, logged: float) -> F
         logger.memo["exact", length] = None if moments is None else _invert(logger, moments, length, slots)
     if (exact := logger.memo["exact", length]) is not None:
         return _solve(logger, exact, targets, length)
-    blocks = 2 ** int(np.ceil(np.log2(max(1, _SAMPLES_PER_PAGE * logged / _BLOCK))))
+    blocks = 2 ** int(np.ceil(np.log2(max(1, _SAMPLES_PER_PAGE * pages / _BLOCK))))
     key = "sampled", one.pair[one.entries].tobytes(), one.score[one.entries].tobytes(), targets.tobytes(), blocks
     if key not in logger.memo:
         sampled = _invert(logger, _sampled_moments(logger, one, slots, blocks), length, slots)

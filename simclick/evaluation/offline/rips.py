@@ -1,7 +1,7 @@
 """Reward interaction IPS (McInerney et al. 2020)."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from simclick.core.statistics import effective_sample_size
 from simclick.errors import UnsupportedError
 from simclick.evaluation.base import Logged, Offline, Target, Verdict
 from simclick.evaluation.means import FEWEST_OBSERVATIONS
-from simclick.evaluation.offline.off_policy import served_pages
+from simclick.evaluation.offline.off_policy import Served, served_pages
 from simclick.plugins import register
 
 
@@ -24,27 +24,18 @@ class RewardInteraction(Offline):
     """
 
     type: Literal["rips"] = "rips"
+    target: ClassVar[Target] = "clicks_per_page"
     ess_threshold: Probability = 0.0001
     """Looking back stops before the effective sample size falls under this share of the pages."""
     stop_if_ess_rises: bool = False
     """Also stop where that size would rise, as the authors' code does. Under a logger that mostly shows the live
     ranking it does rise, and stopping then leaves a bias that no amount of data removes."""
 
-    @property
-    def target(self) -> Target:
-        return "clicks_per_page"
-
     def judge(self, logged: Logged) -> Verdict:
         pages, ratios = logged.pages, np.ones(logged.rivals.shape)
         for served in served_pages(logged):
-            served.chances(served.logger.prefix)
-            size = served.logger.layout.page_size
-            shown, slots = pages.pair[served.rows, :size], np.arange(size)
-            positions = np.where(shown >= 0, pages.original_rank[served.rows, :size] - 1, slots)
-            prefix = served.logger.prefix(served.lists.take(served.visit), positions)
-            inverse = ratio(np.pad(prefix[:, :-1], ((0, 0), (1, 0)), constant_values=1), prefix, empty=0)
-            ratios[:, served.rows, :size] = _next_in_line(logged.rivals[:, served.rows, :size], shown) * inverse
-        slots = np.arange(ratios.shape[2])
+            ratios[:, served.rows, : served.logger.layout.page_size] = _ratios(served)
+        slots = np.arange(ratios.shape[-1])
         weights, (sizes, reaches) = np.empty(ratios.shape), np.empty((2, 2, len(slots)))
         for side, slot in np.ndindex(sizes.shape):
             found = self._look_back(ratios[side, :, : slot + 1], pages.weight)
@@ -72,6 +63,17 @@ class RewardInteraction(Offline):
                 break
             weight, size, reach = weight * above, further, reach + 1
         return weight, size, reach
+
+
+def _ratios(served: Served) -> Floats:
+    """[2, pages, slots] Each ranker's chance of the logged item over the logger's, both given the items above."""
+    served.chances(served.logger.prefix)  # Refuses a logger that could never show the rankers' pages.
+    size = served.logger.layout.page_size
+    shown = served.pages.pair[:, :size]
+    positions = np.where(shown >= 0, served.pages.original_rank[:, :size] - 1, np.arange(size))
+    prefix = served.logger.prefix(served.lists.take(served.visit), positions)
+    above = np.pad(prefix[:, :-1], ((0, 0), (1, 0)), constant_values=1)
+    return _next_in_line(served.rivals, shown) * ratio(above, prefix, empty=0)
 
 
 def _next_in_line(rivals: Ints, shown: Ints) -> Bools:

@@ -1,7 +1,7 @@
 """Interleaving: each user sees one page that is made from both rankings."""
 
 from abc import abstractmethod
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from simclick.plugins import register
 class Interleaving(Online):
     """Shows one page made from both rankings. The difference is the candidate's wins less its losses, per session."""
 
-    @property
-    def measures_target(self) -> bool:
-        return False
+    measures_target: ClassVar[bool] = False
 
     @abstractmethod
     def tosses(self, slots: int) -> int:
@@ -60,10 +58,9 @@ class _Draft:
 
     def pick(self, slot: int, wanted: Bools, best: Ints) -> Ints:
         """Fill a slot from the ``wanted`` side, or from the other if it has run out. Returns the side that did."""
-        slots = self.slots
-        side = np.where(best[wanted.astype(int), self.rows] < slots, wanted, ~wanted).astype(int)
+        side = np.where(best[wanted.astype(int), self.rows] < self.slots, wanted, ~wanted).astype(int)
         position = best[side, self.rows]
-        item = np.where(position < slots, self.rankings[side, self.rows, np.minimum(position, slots - 1)], -1)
+        item = np.where(position < self.slots, self.rankings[side, self.rows, position % self.slots], -1)
         self.pages[:, slot] = item
         self.unused &= self.rankings != item[:, None]
         return side
