@@ -3,7 +3,9 @@
 Each test looks for something that no honest log would show, whatever its users and however long its lists.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
@@ -41,8 +43,12 @@ class Filtering:
     spoils: frozenset[Spoiled] = frozenset(get_args(Spoiled))
     """What must be withheld, even from ``corrected``: the examination ``curve``; the ``level`` of relevance; the
     ``order`` of relevance within a query; whole ``pages``, and so click models that read them, and a twin."""
-    corrected: LogData | None = None
-    """The log to analyse instead, where there is a sound correction."""
+    correction: Callable[[], LogData] | None = None
+
+    @cached_property
+    def corrected(self) -> LogData | None:
+        """The log to analyse instead, where there is a sound correction."""
+        return self.correction() if self.correction else None
 
     def __str__(self) -> str:
         return f"{self.cause} {self.advice}"
@@ -142,7 +148,7 @@ def _sampled_non_clicks(data: LogData) -> Filtering | None:
         advice = "The share is too uncertain to correct for; export every row, or sample whole pages."
         return Filtering("sampled_non_clicks", cause, advice)
     advice = "Clicks were thinned to the same share, which widens the intervals; export every row to do better."
-    return Filtering("sampled_non_clicks", cause, advice, _LEVEL_AND_PAGES, with_clicks_thinned(data, share))
+    return Filtering("sampled_non_clicks", cause, advice, _LEVEL_AND_PAGES, lambda: with_clicks_thinned(data, share))
 
 
 def _share_from_totals(data: LogData) -> tuple[float, bool] | None:
@@ -267,7 +273,7 @@ def _no_clickless_pages(pages: _PageShapes, data: LogData) -> Filtering | None:
         advice = "Every click rate is then too high, and a curve too flat; export the clickless pages as well."
         return Filtering("no_clickless_pages", cause, advice)
     advice = "They were put back as position-based users would have left them; export the real ones to be sure."
-    return Filtering("no_clickless_pages", cause, advice, _LEVEL_AND_PAGES, with_clickless_pages(data))
+    return Filtering("no_clickless_pages", cause, advice, _LEVEL_AND_PAGES, lambda: with_clickless_pages(data))
 
 
 def _always_clicked(pages: _PageShapes) -> Filtering | None:
