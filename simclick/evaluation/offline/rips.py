@@ -35,7 +35,7 @@ class RewardInteraction(Offline):
         pages, ratios = logged.pages, np.ones(logged.rivals.shape)
         for served in served_pages(logged):
             ratios[:, served.rows, : served.logger.layout.page_size] = _ratios(served)
-        slots = np.arange(ratios.shape[-1])
+        slots = np.arange(logged.rivals.shape[2])
         weights, (sizes, reaches) = np.empty(ratios.shape), np.empty((2, 2, len(slots)))
         for side, slot in np.ndindex(sizes.shape):
             found = self._look_back(ratios[side, :, : slot + 1], pages.weight)

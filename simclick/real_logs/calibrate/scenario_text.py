@@ -95,8 +95,8 @@ def _estimators(found: Recommendation, cases: Sequence[Case], randomised: bool) 
     specs = {each.label: {"type": each.type, **each.model_dump(exclude_defaults=True), **by_segment} for each in curves}
     if recommended and (by_segment or found.feedback.found):
         # By default a correction takes a pooled curve, which feedback or a mix of segments would spoil.
-        source, correction = recommended[0].label, _correction(recommended[0])
-        corrections = [{"type": correction, "name": f"{correction}_using_{source}", "using": specs[source]}]
+        source = recommended[0]
+        corrections = [{"type": _correction(source), "name": correction_using(source), "using": specs[source.label]}]
     else:
         corrections = [{"type": each} for each in dict.fromkeys(["ips", *map(_correction, curves)])]
     listed = [{"type": "rank_ctr", **by_segment}, *specs.values(), {"type": "naive"}, *corrections]
@@ -105,6 +105,11 @@ def _estimators(found: Recommendation, cases: Sequence[Case], randomised: bool) 
 
 def _correction(source: Estimator) -> str:
     return source.correction if isinstance(source, ClickModel) else "ips"
+
+
+def correction_using(source: Estimator) -> str:
+    """The name of the correction that takes its curve from ``source``."""
+    return f"{_correction(source)}_using_{source.label}"
 
 
 def _yaml(keys: Mapping[str, Any]) -> str:

@@ -101,14 +101,14 @@ def make_twin(data: LogData, out: Path) -> Twin:
         matched, comparison = _tried(trial, arm, log.pages, len(cases), scale * clock.sessions_per_day)
     how_close, poor_match = closeness(matched, log.pages)
     findings = [*wording.about_users(found, cases), wording.about_learning(found, clock), wording.about_traffic(clock)]
-    models = found.models_of(None)
+    fit = tables.fit(found.models)
     twin = Twin(
         scenario=out,
         title=f"A twin of {name}: {size(data)}",
         behaviour=cases[0].name,
         rivals=[each.name for each in cases[1:]],
-        fit=tables.fit(models).clear() if spoiled_by_feedback(found) else tables.fit(models),
-        judged_on=models.judged_on + ("" if len(log.segments) == 1 else " of the busiest segment"),
+        fit=fit.clear() if spoiled_by_feedback(found) else fit,
+        judged_on=found.models.judged_on,
         match=matched,
         comparison=comparison if curves else comparison.clear(),
         findings=list(filter(None, [*findings, wording.about_rankings(rankings, clock), how_close])),

@@ -8,7 +8,7 @@ import polars as pl
 from simclick.real_logs.calibrate.clock import Clock
 from simclick.real_logs.calibrate.comparison import TASKS, verdict
 from simclick.real_logs.calibrate.rankings import Rankings
-from simclick.real_logs.calibrate.scenario_text import EXPERIMENT_ALONE
+from simclick.real_logs.calibrate.scenario_text import EXPERIMENT_ALONE, correction_using
 from simclick.real_logs.calibrate.truth import Case, recommended_curves, spoiled_by_feedback
 from simclick.real_logs.estimate.curves import too_few_clicks
 from simclick.real_logs.estimate.recommendation import Recommendation
@@ -62,7 +62,8 @@ def recommendation(found: Recommendation, comparison: pl.DataFrame, arm: str, sc
             "Randomise some pages: `simclick plan` on the twin says roughly how many."
         ]
     chosen = {curve.name for curve in curves.values()}
-    said = [verdict(comparison, task, chosen) for task in TASKS]
+    preferred = chosen | {correction_using(curve.run.estimator) for curve in curves.values()}
+    said = [verdict(comparison, task, preferred) for task in TASKS]
     if untried := chosen - set(comparison["estimator"]):
         said.append(f"`estimate` chose {' and '.join(sorted(untried))}, which did not work in every run of the twin.")
     if arm == EXPERIMENT_ALONE:
