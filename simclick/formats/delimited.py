@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 import polars as pl
 
@@ -79,16 +80,19 @@ def _quoted_rows(lines: list[str], separator: str) -> list[str]:
                     rows += [row, *[""] * breaks]
                 else:
                     return rows
-        except csv.Error as error:
-            if reader.line_num > len(rows) + 1 or "expected after" not in str(error):
+        except csv.Error:
+            line = lines[len(rows)]
+            cells = next(csv.reader([f"{line}\n"], delimiter=separator, skipinitialspace=True))
+            if "\n" in cells[-1]:
                 break
-            rows.append(CELL_END.join(_as_typed(lines[len(rows)], separator)))
+            rows.append(CELL_END.join(_as_typed(line, cells, separator)))
     return rows
 
 
-def _as_typed(line: str, separator: str) -> list[str]:
-    """Text follows a closing quote. Unless it is padding, the quotes belong to the cell: ``"new york" hotel``."""
-    cells, typed = next(csv.reader([line], delimiter=separator, skipinitialspace=True)), line.split(separator)
-    if len(cells) != len(typed):
-        return cells
-    return [cell if raw.strip() == f'"{cell.strip()}"' else raw for cell, raw in zip(cells, typed, strict=True)]
+def _as_typed(line: str, cells: list[str], separator: str) -> Iterator[str]:
+    """The cells of a line in which text follows a closing quote. In ``"new york" hotel`` the quotes are text."""
+    pieces = iter(line.split(separator))
+    for cell in cells:
+        typed = separator.join(islice(pieces, cell.count(separator) + 1))
+        only_padded = typed.strip()[1:-1].replace('""', '"').strip() == cell.strip()
+        yield cell if only_padded else typed

@@ -72,9 +72,8 @@ def chunks(path: Path, size: int | None = None) -> Iterator[tuple[int, str]]:
                 bad = error.start
             if bad >= 0:
                 line = first + text.count("\n", 0, bad)
-                raise InputError(
-                    f"{path}:{line}: not UTF-8 text; save the file as plain text or CSV with the UTF-8 encoding"
-                )
+                cause = "not UTF-8 text" + ", or it holds a NUL character" * (text[bad] == "\0")
+                raise InputError(f"{path}:{line}: {cause}; save the file as plain text or CSV with the UTF-8 encoding")
             # Neither shows, so neither may make a second id. Joined files have a byte order mark in the middle.
             yield first, text.replace("\N{BYTE ORDER MARK}", "").replace("\N{NO-BREAK SPACE}", " ")
             first += text.count("\n")

@@ -155,6 +155,7 @@ def test_segments_may_count_ranks_differently_but_a_stray_zero_is_refused():
     ("row", "message"),
     [
         ("a,first,0,1", 'rank "first" is not a finite number'),
+        ("a,#DIV/0!,0,1", 'rank "#DIV/0!" is not a finite number'),
         ("a,1.5,0,1", 'rank "1.5" is not a whole number'),
         ("a,1e15,0,1", 'rank "1e15" is over'),
         ("a,1,maybe,1", 'click "maybe" is not 0 or 1'),

@@ -48,6 +48,7 @@ def test_what_the_csv_module_writes_is_read_back_with_its_lines(write, rows, sep
             'a,b\n"x\ny",1\n"a" or "b",2\n"c" d,"3"\ne,4',
             [("x\ny", "1", 2), ('"a" or "b"', "2", 4), ('"c" d', "3", 5), ("e", "4", 6)],
         ),
+        ('a,b\n"new york" hotel,"x,y"\n"say ""hi""" ,2\n', [('"new york" hotel', "x,y", 2), ('say "hi"', "2", 3)]),
         ('a, b\n1, "x, y" \n', [("1", "x, y", 2)]),
         ('a,b,"note\n(free text)"\n1,2,3\n', [("1", "2", 3)]),
         ('a,b,"note\n"\n1,2,3\n', [("1", "2", 3)]),
@@ -70,11 +71,12 @@ def test_untidy_tables_keep_their_cells_and_lines(write, text, expected):
         ('a,b\n1,2\n"open,3\n4,5\n', ":3: a quoted cell is not closed"),
         ('a,b\n"open,3\n4,5\n"x",6\n7,8\n', ":2: a quoted cell is not closed"),
         ('a,b\n"open,3\n' + "4,5\n" * 1000 + 'x",6\n', ":2: a quoted cell is not closed"),
+        ('a,b\n"c" d,"x\ny"\n', ":2: a quoted cell is not closed"),
         ("a,b,A\n1,2,3\n", ':1: 2 columns are called "a"'),
         ("a,b\n\n,\n", ":1: there are no rows"),
         ("a,b" + "," * 20_000 + "\n1,2\n", "over 20,000 columns"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_table_that_could_be_misread_is_refused(write, text, message):
     with pytest.raises(InputError, match=message):

@@ -48,7 +48,7 @@ def _uses(ids: pl.Series) -> pl.DataFrame:
 
 def rounded(ids: pl.Series) -> pl.Series:
     """Which ids are like 1.23457E+14: twelve digits or more, of which the last are lost."""
-    if not (maybe := ids.str.contains(r"[eE]\+\d\d$").fill_null(False)).any():
+    if not (maybe := ids.str.contains("+", literal=True).fill_null(False)).any():
         return maybe
     parts = ids.str.extract_groups(r"^[1-9](?:[.,](\d+))?[eE]\+(\d\d)$").struct
     decimals, exponent = parts[0].str.len_bytes().fill_null(0), parts[1].cast(pl.Int32)

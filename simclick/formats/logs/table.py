@@ -157,7 +157,8 @@ def _numbers(table: InputTable, rows: pl.DataFrame, name: str) -> pl.Series:
         table.refuse(rows, name, text.str.contains(r"^[1-9]\d?\d?([.,]\d\d\d)+$"), AMBIGUOUS)
     if text.cast(pl.Float64, strict=False).fill_nan(None).null_count() > text.null_count():
         meaning = {**dict.fromkeys(_MISSING), **(_TRUTH if name in ("click", "seen") else {})}
-        text = text.cast(pl.String).str.to_lowercase().replace(meaning)
+        text = text.cast(pl.String)
+        text = text.str.to_lowercase().replace_strict(meaning, default=text, return_dtype=pl.String)
         if name in ("click", "seen"):
             odd = text.str.contains(r"^[^\d.+-]")
             table.refuse(rows, name, odd, "is not 0 or 1, true or false, or yes or no; write one of those")

@@ -147,7 +147,7 @@ class WorldSource(Plugin):
         luckiest = np.minimum.reduceat(luck, np.cumsum(catalog.sizes) - catalog.sizes)
         retrieved = (luck < self.recall) | (luck == luckiest[catalog.query])  # No query is left empty.
         held_out = np.zeros(len(catalog.queries), bool) if draft.held_out is None else draft.held_out
-        catalog, note = self._with_incumbent(catalog, random_key)
+        catalog, note = self._replace_incumbent(catalog, random_key)
         return World(
             catalog=replace(catalog, available=retrieved),
             attractiveness=attractiveness,
@@ -171,7 +171,7 @@ class WorldSource(Plugin):
         shares: Floats = traffic / traffic.sum()
         return shares
 
-    def _with_incumbent(self, catalog: Catalog, random_key: RandomKey) -> tuple[Catalog, str]:
+    def _replace_incumbent(self, catalog: Catalog, random_key: RandomKey) -> tuple[Catalog, str]:
         if self.incumbent is None:
             return catalog, ""
         self.incumbent.check(catalog)
