@@ -21,7 +21,8 @@ BLOCK = 4_000_000
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+def opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    """The file's bytes, unpacked if they are gzip."""
     try:
         # Readers look at the top of a file and then start again, which would lose rows of a pipe.
         if path.exists() and not path.is_file():
@@ -39,7 +40,7 @@ def _opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
 
 def check_length(path: Path, most: int | None = None, mark: bytes = b"\n", noun: str = "lines") -> None:
     """Count the lines, or other marks, without keeping them: too long a file is refused before memory is spent."""
-    with _opened(path) as file:
+    with opened(path) as file:
         count, most_bytes = 0, max(ALWAYS_UNPACKED, MAX_PACKING * path.stat().st_size)
         while data := file.read(BLOCK):
             check_count(path, count := count + data.count(mark), noun, most)
@@ -62,7 +63,7 @@ def chunks(path: Path, size: int | None = None) -> Iterator[tuple[int, str]]:
     """Yield the text in pieces, each with the number of its first line. Only a very long line is cut."""
     first = 1
     # Bad bytes are let through here so that the error can name their line.
-    with _opened(path) as stream, io.TextIOWrapper(stream, encoding="utf-8", errors="surrogateescape") as file:
+    with opened(path) as stream, io.TextIOWrapper(stream, encoding="utf-8", errors="surrogateescape") as file:
         while text := file.read(size or BLOCK):
             text += file.readline(MAX_LINE + 1)
             bad = text.find("\0")

@@ -66,10 +66,15 @@ def test_ubi_pages_come_from_hits_or_else_impressions_in_one_file_or_two(write):
         } <= set(data.notes)
 
 
-def test_an_event_goes_to_the_latest_search_with_its_id_in_any_spelling_of_time(write):
-    searches = query("1", ["a", "b"], timestamp="2024-01-01T00:00:00Z"), query("1", ["b", "a"], timestamp=1704067260000)
+@pytest.mark.parametrize("unit", [1, 10**3, 10**6, 10**9])
+def test_an_event_goes_to_the_latest_search_with_its_id_in_any_spelling_of_time(write, unit):
+    searches = (
+        query("1", ["a", "b"], timestamp="2024-01-01T00:00:00Z"),
+        query("1", ["b", "a"], timestamp=1704067260 * unit),
+    )
     data = read_log(write(lines(*searches, event("1", "click", "a", timestamp="2024-01-01T01:00:30+01:00"))))
     assert pages(data) == {("q", ("a", "b"), (1, 0)): 1, ("q", ("b", "a"), (0, 0)): 1}
+    assert data.log.now.total_seconds() == 120
 
 
 @pytest.mark.parametrize(

@@ -22,17 +22,13 @@ def number_pages(shown: ShownItems) -> None:
     elif "page_id" in rows.columns and not rows["page_id"].is_null().all():
         rows = notes.keep(rows, rows["page_id"].is_not_null(), "with no page id")
         shown.rows = _one_row_a_rank(shown, _sorted(rows, ["page_id", *context]))
-        _note_shared_ids(shown)
+        tops = shown.rows.select(pl.col("page_id", "query").filter(pl.col("page").diff().fill_null(1) > 0)).unique()
+        shared = tops["page_id"].filter(tops["page_id"].is_duplicated()).n_unique()
+        notes.count("Found {} with two or more queries, and read a page for each query.", "page id", shared)
     elif "session" in rows.columns and not rows["session"].has_nulls():
         _pages_of_sessions(shown, context)
     else:
         shown.lacks_pages(f"There is no page id; {_NEEDS_IDS}")
-
-
-def _note_shared_ids(shown: ShownItems) -> None:
-    tops = shown.rows.select(pl.col("page_id", "query").filter(pl.col("page").diff().fill_null(1) > 0)).unique()
-    shared = tops["page_id"].filter(tops["page_id"].is_duplicated()).n_unique()
-    shown.notes.count("Found {} with two or more queries, and read a page for each query.", "page id", shared)
     shown.rows = shown.rows.drop(_IDS, strict=False)
 
 
@@ -53,7 +49,7 @@ def _pages_of_sessions(shown: ShownItems, context: list[str]) -> None:
         shown.notes.count("Split {} by the order of the rows, where a session repeated a search.", "page", len(again))
         turn = pl.when(pl.col("page").is_in(again.implode())).then(pl.int_range(pl.len()).over("page", "rank"))
         rows = _sorted(rows.with_columns(turn=turn), ["page", "turn"]).drop("turn")
-    shown.rows = _one_row_a_rank(shown, rows.drop(_IDS, strict=False))
+    shown.rows = _one_row_a_rank(shown, rows)
 
 
 def _searched_again(rows: pl.DataFrame) -> pl.Series:

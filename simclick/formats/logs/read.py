@@ -16,7 +16,7 @@ from simclick.formats.logs.yandex import opens_page, read_yandex
 from simclick.formats.records import FrameTable, JsonTable, is_json
 from simclick.formats.table import InputTable
 from simclick.formats.table_layout import find_header, top_lines, unrecognised
-from simclick.formats.text import check_length, quote
+from simclick.formats.text import check_length, opened, quote
 
 Source: TypeAlias = Any
 """A path, or a pandas or polars frame."""
@@ -71,7 +71,9 @@ def _shown(source: Source, columns: Mapping[str, str]) -> ShownItems:
     if not isinstance(source, str | os.PathLike):
         return read_table(FrameTable.of(source), columns)
     path = Path(source)
-    if _is_parquet(path):
+    with opened(path) as file:
+        is_parquet = file.read(4) == b"PAR1"
+    if is_parquet:
         return read_table(FrameTable.parquet(path), columns)
     check_length(path)
     if is_json(path):
@@ -84,13 +86,6 @@ def _shown(source: Source, columns: Mapping[str, str]) -> ShownItems:
     if any(opens_page(text) for _, text in top):
         return read_yandex(path)
     return read_table(_likeliest_table(path, columns), columns)
-
-
-def _is_parquet(path: Path) -> bool:
-    if not (path.is_file() and os.access(path, os.R_OK)):
-        return False
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
 
 
 def _likeliest_table(path: Path, columns: Mapping[str, str]) -> InputTable:

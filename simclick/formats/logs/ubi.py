@@ -90,10 +90,10 @@ def _text(value: object) -> str:
 
 
 def _seconds(value: object) -> float:
-    """An ISO or epoch time. An unreadable one comes before all others."""
+    """An ISO time, or seconds to nanoseconds since 1970. An unreadable one comes before all others."""
     try:
         number = float(_text(value))
-        return number / 1000 if number > 1e11 else number
+        return number / 1000.0 ** sum(number > 1e11 * 1000**power for power in range(3))
     except ValueError:
         try:
             time = datetime.fromisoformat(_text(value))
