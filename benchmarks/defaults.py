@@ -27,9 +27,13 @@ def trial(site, seed):
         scores = _judged(logged, simclick.export(analysis.folder, "qrels").text) if len(analysis.curve) else {}
     rows = []
     for device, examination in logged.examination.items():
-        last = analysis.curve.filter(segment=device, rank=site.slots)
+        curve = analysis.curve.filter(pl.col("rank") > 1, segment=device)
+        held = curve.select(pl.lit(examination[curve["rank"] - 1]).is_between("low", "high").mean()).item()
+        last = curve.filter(rank=site.slots)
         found = last.select("estimate", "low", "high", "estimator").row(0, named=True) if len(last) else {}
-        rows.append({"truth": examination[-1], "feedback": analysis.manifest["feedback"], **found, **scores})
+        rows.append(
+            {"truth": examination[-1], "held": held, "feedback": analysis.manifest["feedback"], **found, **scores}
+        )
     return rows
 
 
@@ -66,7 +70,7 @@ def _judged(logged, qrels):
 
 def summary(rows):
     """The figures of one site, from the rows of its trials."""
-    floats = ("truth", "estimate", "low", "high", "true_gain", "gain", "random_gain", "low_to_high")
+    floats = ("truth", "held", "estimate", "low", "high", "true_gain", "gain", "random_gain", "low_to_high")
     table = pl.DataFrame(rows, {"feedback": pl.Boolean, "estimator": pl.String, **dict.fromkeys(floats, pl.Float64)})
     truth, off = pl.col("truth"), pl.col("estimate") / pl.col("truth")
     return table.select(
@@ -76,6 +80,7 @@ def summary(rows):
         off=off.median(),
         near=((off - 1).abs() <= 1 / 3).mean(),
         covered=truth.is_between("low", "high").mean(),
+        every_rank=pl.mean("held"),
         widest=(pl.col("high") / pl.col("low")).max(),
         perfect_wins=(pl.col("gain") > 0).filter(pl.col("true_gain") > 0.02).mean(),
         random_loses=(pl.col("random_gain") < 0).mean(),
@@ -107,6 +112,7 @@ COLUMNS = {
     "off": ("over truth", ".2f"),
     "near": ("within a third", ".0%"),
     "covered": ("covered", ".0%"),
+    "every_rank": ("covered, all ranks", ".0%"),
     "widest": ("widest range", ".1f"),
     "perfect_wins": ("perfect ranker wins", ".0%"),
     "random_loses": ("random ranker loses", ".0%"),

@@ -9,7 +9,7 @@ from pytest import approx
 
 from simclick.exact_bias.limits import limits
 from simclick.plugins import registered
-from simclick.testing.logs import RANDOMISED, simulate
+from simclick.testing.logs import RANDOMISED
 from tests import helpers
 from tests.helpers import ABC_WITH_SATISFACTION, BEHAVIOURS
 
@@ -43,7 +43,7 @@ def cases(estimators):
 def run(behaviour, sessions, consistent):
     keys = {"world": WORLD, "behaviour": BEHAVIOURS[behaviour], "page": {"size": 3, "log_seen": True}}
     keys |= {"estimators": (CONSISTENT if consistent else BIASED)[behaviour]}
-    simulation = simulate({**RANDOMISED, **keys, "traffic": {"sessions_per_day": sessions}})
+    simulation = helpers.simulate(sessions, **{**RANDOMISED, **keys})
     limit = limits(simulation).select(*ENTRY, "limit", exact_truth="truth")
     return simulation.tables["estimates"].join(limit, on=ENTRY, how="left", nulls_equal=True)
 

@@ -52,8 +52,8 @@ def test_a_misspelt_estimand_gets_a_hint_and_a_new_one_does_not():
     assert returning("freshness", declared="freshness").note == ""
 
 
-def test_the_caveat_on_learned_rankings_is_only_for_pages_that_a_learned_ranker_served():
-    run = simulate(1000, 2, "table", world=ABC)
+def test_the_caveat_on_learned_rankings_is_only_for_a_log_that_shows_feedback():
+    run = simulate(4000, 4, "table", world={"queries": 200, "candidates": 5})
     log, catalog = run.log, run.run.world.catalog
     estimator = BUILT_IN["intervention_aware"](using="pbm")
     assert "learned" in estimator.run(log, catalog)[0].note

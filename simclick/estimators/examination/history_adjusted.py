@@ -61,18 +61,18 @@ class HistoryAdjusted(Estimator):
         places, compact = np.unique(place[used], return_inverse=True)
         rates = ratio(sum_by(place, cells.clicks, len(clicks)), sum_by(place, cells.impressions, len(clicks)), empty=0)
         for _ in range(2):  # The past is summed with the curve: first the click rates', then the fitted one.
-            past = _past(histories, cells.impressions * rates[place])[used]
+            past = _past(histories, cells.impressions * rates[place])[at[used]]
             rates[places], covariance = _regress(past, compact, cells.impressions[used], cells.clicks[used])
         own, log_covariance = places[places < log.slots], np.zeros((log.slots, log.slots))
         contrast = np.eye(len(own), len(places)) - np.eye(1, len(places))
-        depth = MODEL_ERROR * np.log(own + 1) / np.log(max(own[-1] + 1, 2))
+        depth = MODEL_ERROR * np.sqrt(np.log(own + 1) / np.log(max(own[-1] + 1, 2)))
         log_covariance[np.ix_(own, own)] = contrast @ covariance @ contrast.T + np.outer(depth, depth)
         values = np.where(clicks > 0, rates / rates[0], np.nan)[: log.slots]
         return curve(values, log_covariance, "no clicks there on items that had been shown before", log)
 
 
 def _past(histories: Histories, exposure: Floats) -> Floats:
-    """[cells, regressors] What earlier steps tell of a pair's attractiveness. ``exposure`` is [cells]."""
+    """[appearances, regressors] What earlier steps tell of a pair's attractiveness. ``exposure`` is [cells]."""
     clicks = histories.total(histories.cells.clicks)
     expected = histories.total(exposure) * clicks.sum() / exposure.sum()
     had, due = histories.before(clicks), histories.before(expected)
@@ -82,18 +82,18 @@ def _past(histories: Histories, exposure: Floats) -> Floats:
     record, query = np.log((had + _PAIR_PRIOR) / (due * others + _PAIR_PRIOR)), np.log(others)
     unknown = _PAIR_PRIOR / (due * others + _PAIR_PRIOR)  # From 1 for a new pair down to 0 for a well-known one.
 
-    times, rank = histories.before(np.ones(len(had))), histories.mean(np.log(histories.cells.rank))
-    usual_rank, usual_record = (ratio(histories.before(each), times, empty=0) for each in (rank, record))
-    shown = ratio(times, histories.asked[0], empty=0)
-    # Ranks that the pair's record does not explain show what else the ranker knows. So does the present rank, but
-    # only as one among all that the pair has had, whereas its effect on examination never fades.
-    ranker = [usual_rank, usual_record, shown]
+    times, rank = histories.before(np.ones(len(had))), np.log(histories.cells.rank)
+    usual_rank, usual_record = (ratio(histories.before(e), times, empty=0) for e in (histories.mean(rank), record))
+    # Ranks that the pair's record does not explain show what else the ranker knows.
+    ranker = [usual_rank, usual_record, ratio(times, histories.asked[0], empty=0)]
     faded = [unknown * each for each in (record, query, *ranker)]
-    past = np.column_stack([record, record**2, query, unknown, *ranker, *faded])
-    # The cell's own rank, since a later one in the same step may already answer to its clicks.
-    at = histories.appearance
-    news = (unknown / (times + 1))[at] * (np.log(histories.cells.rank) - usual_rank[at])
-    return np.column_stack([past[at], news])
+    # The record is only as right as the curve that it was summed with. Where its exposure came from lets the
+    # regression undo that, so that a pair which never moves cannot hand that curve back.
+    knots = np.log(2.0) * np.arange(np.ceil(rank.max() / np.log(2)) + 1)
+    places = [np.interp(rank, knots, peak) for peak in np.eye(len(knots))[:-1]]
+    exposed = histories.before(histories.total(exposure))
+    sources = [ratio(histories.before(histories.total(exposure * each)), exposed, empty=0) for each in places]
+    return np.column_stack([record, record**2, query, unknown, *ranker, *faded, *sources])
 
 
 def _regress(past: Floats, place: Ints, impressions: Floats, clicks: Floats) -> tuple[Floats, Floats]:
