@@ -11,8 +11,8 @@ from collections import Counter
 import simclick
 from simclick.engine.loop import simulate
 from simclick.formats.logs.assemble import LogData
-from simclick.real_logs.calibrate.clock import Clock
 from simclick.real_logs.calibrate.rankings import Rankings
+from simclick.real_logs.calibrate.schedule import Schedule
 from simclick.real_logs.calibrate.truth import cases
 from simclick.real_logs.estimate.recommendation import Recommendation
 
@@ -25,7 +25,7 @@ def named(behaviour: str, seed: int, pages: int) -> str:
     plan = simclick.check({**keys, "arms": arms, "estimators": []})
     done = simulate(plan.run(plan.tasks[0]), keep_pages=True)
     found = Recommendation(LogData("simulated", done.log, done.catalog))
-    return cases(found, Rankings(done.log, done.catalog, Clock.of(done.log, found.feedback)).place)[0].name
+    return cases(found, Rankings(done.log, done.catalog, Schedule.of(done.log, found.feedback)).place)[0].name
 
 
 def main() -> None:

@@ -68,8 +68,9 @@ def default_sources(models: Sequence[Model], log: ClickLog, catalog: Catalog) ->
         yield [DependentModel(held_out=False)]
     else:
         for evidence in get_args(Evidence):
-            # A modelled curve is for a ranker that learns, and only adds assumptions elsewhere.
-            if evidence != "modelled" or find_feedback(log, catalog).found:
+            # A modelled curve is for a ranker that learns, and only adds assumptions elsewhere. Such a log cannot
+            # test for trust bias, so a correction that promises to allow for that does not take one.
+            if evidence != "modelled" or (TRUST not in models and find_feedback(log, catalog).found):
                 yield _curves(evidence)
 
 

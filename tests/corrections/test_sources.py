@@ -256,3 +256,11 @@ def test_a_plug_in_that_declares_better_evidence_becomes_the_default(exact, monk
 
     monkeypatch.setattr("simclick.estimators.using.registered", lambda kind: {**registered(kind), "mine": Measured})
     assert exact.run(exact.log("pbm", exact.every_order), type="ips").source == "eye_tracker"
+
+
+def test_only_corrections_that_assume_pbm_take_a_modelled_curve_on_an_arm_that_learns():
+    run = simulate(6000, 5, "table", world={"queries": 300, "candidates": 5}, page={"size": 5})
+    ips, aware = (registered("estimator")[name]() for name in ("ips", "intervention_aware"))
+    assert ips.run(run.log, run.catalog)[0].source == "history_adjusted"
+    with pytest.raises(UnsupportedError, match="learns from these same clicks"):
+        aware.run(run.log, run.catalog)

@@ -14,7 +14,7 @@ from simclick.estimators.examination.swaps import Moved, Swaps, common_pairs, un
 from simclick.log import ClickLog, Counts
 from simclick.plugins import register
 
-_ASSUMES = "position-based users; the pages marked as randomised were"
+_ASSUMES = "position-based users; the marked pages really were randomised"
 _SHUFFLES = ("shuffle", "epsilon_greedy")
 
 

@@ -17,13 +17,13 @@ from simclick.formats.twin_file import TwinData
 from simclick.log import ClickLog, Pages
 from simclick.plugins import registered
 from simclick.policies.base import Policy
-from simclick.real_logs.calibrate.clock import Clock
+from simclick.real_logs.calibrate.schedule import Schedule
 
 
 class Rankings:
     """A log's distinct pages. A *turn* is one query in one stretch, and a *place* an index into a turn's order."""
 
-    def __init__(self, log: ClickLog, catalog: Catalog, clock: Clock) -> None:
+    def __init__(self, log: ClickLog, catalog: Catalog, clock: Schedule) -> None:
         self.log, self.catalog = log, catalog
         pages = _by_stretch(log, clock)
         query = catalog.query[pages.pair[:, 0]]
@@ -98,7 +98,7 @@ class Rankings:
         return {"type": makers[0], "share": share, **({"depth": depth} if depth < self.log.slots else {})}
 
 
-def _by_stretch(log: ClickLog, clock: Clock) -> Pages:
+def _by_stretch(log: ClickLog, clock: Schedule) -> Pages:
     """The pages, each with its stretch as its version."""
     if clock.by_version:
         return log.pages

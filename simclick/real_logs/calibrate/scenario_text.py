@@ -11,8 +11,8 @@ from simclick.estimators.click_models.base import ClickModel
 from simclick.estimators.click_models.pbm import PositionModel
 from simclick.estimators.examination.harvesting import AllPairs
 from simclick.estimators.examination.randomised import SwapRatio
-from simclick.real_logs.calibrate.clock import Clock
 from simclick.real_logs.calibrate.rankings import Rankings
+from simclick.real_logs.calibrate.schedule import Schedule
 from simclick.real_logs.calibrate.truth import Case, recommended_curves
 from simclick.real_logs.estimate.recommendation import Recommendation
 
@@ -31,7 +31,7 @@ def policies(rankings: Rankings, data_file: str) -> dict[str, Any]:
 
 
 def scenario_text(
-    source: str, data_file: str, found: Recommendation, cases: Sequence[Case], clock: Clock, arms: Mapping[str, Any]
+    source: str, data_file: str, found: Recommendation, cases: Sequence[Case], clock: Schedule, arms: Mapping[str, Any]
 ) -> str:
     """``arms`` are from ``policies``."""
     first, *rivals = cases

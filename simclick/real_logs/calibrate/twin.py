@@ -13,11 +13,11 @@ from simclick.experiment.tasks import Experiment
 from simclick.formats.logs.assemble import LogData
 from simclick.log import Pages
 from simclick.real_logs.calibrate import wording
-from simclick.real_logs.calibrate.clock import Clock
 from simclick.real_logs.calibrate.comparison import compare, comparison_table, errors
 from simclick.real_logs.calibrate.match import closeness, match, match_table, simulated_measures
 from simclick.real_logs.calibrate.rankings import Rankings
 from simclick.real_logs.calibrate.scenario_text import EXPERIMENT_ALONE, policies, scenario_text
+from simclick.real_logs.calibrate.schedule import Schedule
 from simclick.real_logs.calibrate.truth import cases_of, recommended_curves, spoiled_by_feedback
 from simclick.real_logs.estimate import tables
 from simclick.real_logs.estimate.findings import size
@@ -82,7 +82,7 @@ def make_twin(data: LogData, out: Path) -> Twin:
     if obstacle := _obstacle(data, found):
         raise InputError(f"{data.source}: {obstacle}")
     log = data.log.where(lambda rows: rows.page_number == 1)
-    clock = Clock.of(log, found.feedback)
+    clock = Schedule.of(log, found.feedback)
     rankings = Rankings(log, data.catalog, clock)
     cases = cases_of(found, rankings.place)
     twin_data = rankings.data({each.name: each.by_pair for each in cases})

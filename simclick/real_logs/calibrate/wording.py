@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from simclick.real_logs.calibrate.clock import Clock
 from simclick.real_logs.calibrate.comparison import TASKS, verdict
 from simclick.real_logs.calibrate.rankings import Rankings
 from simclick.real_logs.calibrate.scenario_text import EXPERIMENT_ALONE, correction_using
+from simclick.real_logs.calibrate.schedule import Schedule
 from simclick.real_logs.calibrate.truth import Case, recommended_curves, spoiled_by_feedback
 from simclick.real_logs.estimate.curves import too_few_clicks
 from simclick.real_logs.estimate.recommendation import Recommendation
@@ -27,7 +27,7 @@ def about_users(found: Recommendation, cases: Sequence[Case]) -> list[str]:
     return [f"The twin's examination is an assumption, not a measurement. {guess}", *headlines(found), fit]
 
 
-def about_learning(found: Recommendation, clock: Clock) -> str:
+def about_learning(found: Recommendation, clock: Schedule) -> str:
     if not clock.learns:
         return ""
     when = "with each of the log's versions" if clock.by_version else "by assumption, since no versions mark when"
@@ -37,7 +37,7 @@ def about_learning(found: Recommendation, clock: Clock) -> str:
     )
 
 
-def about_traffic(clock: Clock) -> str:
+def about_traffic(clock: Schedule) -> str:
     rate = f"{clock.sessions_per_day:,.12g}"
     if not clock.timed:
         day = f"each of its {clock.cycles} cycles" if clock.learns else "the whole log"
@@ -47,7 +47,7 @@ def about_traffic(clock: Clock) -> str:
     return f"The twin has {rate} sessions a day for {round(clock.days, 1):,g} day{'s' * (clock.days > 1)}, as logged."
 
 
-def about_rankings(rankings: Rankings, clock: Clock) -> str:
+def about_rankings(rankings: Rankings, clock: Schedule) -> str:
     if rankings.only_experiment and (policy := rankings.experiment):
         return f"The twin randomises as the log did: {policy['type']} on {policy['share']:.1%} of pages."
     if rankings.varied:

@@ -143,7 +143,7 @@ class Analysis(SavedTables):
         blocks = [f"{self.title}: {self.manifest['size']}", bullets(self.findings)]
         skips = self.skips()
         if len(skips) > _MOST_REASONS:
-            skips = [f"This log does not support {', '.join(self.skipped)}. The table of estimators says why."]
+            skips = [f"No estimates from {', '.join(self.skipped)}. estimators.csv says why."]
         return "\n\n".join(filter(None, [*blocks, *map(str, self.overview()), bullets(skips)]))
 
     def _repr_html_(self) -> str:

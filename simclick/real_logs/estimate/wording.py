@@ -72,13 +72,13 @@ def _about_feedback(found: Recommendation) -> str:
         return (
             f"The rankings changed once, towards the items that get clicks (z = {feedback.z:.1f}). If the new ranker "
             "learned from the earlier clicks, comparing items across the change would make low ranks look far too well "
-            f"seen. The log cannot rule that out, so no such curve is given.{stand_in}"
+            f"seen. The log cannot rule that out, so the estimators that do that are set aside.{stand_in}"
         )
     if feedback.found:
         return (
             f"This site's ranks respond to its own clicks (z = {feedback.z:.1f}): items rise after a lucky spell, and "
             "then fall back to their usual click rate. That is a feedback loop. Comparing an item with itself across "
-            f"retrainings would make low ranks look far too well seen, so no such curve is given.{stand_in}"
+            f"retrainings would make low ranks look far too well seen, so the estimators that do that are set aside.{stand_in}"
         )
     if feedback.z is None or not any(
         basis.curve and basis.curve.evidence == "observed" for basis in found.bases.values()
@@ -103,14 +103,22 @@ def _grounds(found: Recommendation, basis: Basis) -> str:
         " The log has no order in time, so feedback could not be tested; if the ranker learns from these clicks, the "
         "curve is too flat."
     ) * (found.feedback.z is None and not found.data.log.servings)
+    marked = any(
+        found.runs.of(e, curve.run.segment).estimates for e in found.runs.estimators if e.evidence == "randomised"
+    )
+    instead = (
+        "The randomised pages are too few to fix the curve."
+        if marked
+        else "The curve does not come from randomised pages."
+    )
     return {
         "measured": "The log records which results were seen, so the curve needs no model.",
         "randomised": "That curve comes from randomised pages, so neither retraining nor trends can bias it."
         + unchecked,
-        "observed": f"With too few pages marked as randomised, or none, the curve rests on {moves}. If they rose just "
+        "observed": f"{instead} It rests on {moves}. If they rose just "
         "when or where they appealed more (trends, personalisation), it is too steep, and its interval does not show "
         f"that.{untested}{unchecked}",
-        "modelled": f"The curve rests on a model: {curve.name} assumes {curve.run.assumes}.{unchecked}",
+        "modelled": f"{instead} It rests on a model: {curve.name} assumes {curve.run.assumes}.{unchecked}",
     }[curve.evidence]
 
 
@@ -138,7 +146,7 @@ def _why_no_curve(found: Recommendation, basis: Basis) -> str:
         "nothing_moves": "Examination cannot be identified: no item ever changes rank under its query, so position "
         "and relevance cannot be told apart.",
         "fixed_top": "Examination cannot be identified: it is relative to rank 1, and no item shown there is ever "
-        "shown at another rank under its query. Let rank 1 take part in the randomisation, or leave out the fixed "
+        "shown at another rank under its query. Swap it with other ranks on a few pages, or leave out the fixed "
         "ranks and count from the first that moves.",
     }
     if basis.lack in plain:
@@ -172,6 +180,8 @@ def next_step(found: Recommendation) -> str:
         return ""  # The headline says what to do.
     if found.bases[None].lack == "few_clicks":
         return "Next: give a longer log."
+    if found.bases[None].lack == "not_position_based" and not found.data.has_pages:
+        return "Next: add page ids, so that the click models can be fitted."
     if not curves:
         return f"Next: {_RANDOMISE}."
     use = "Next: take the curve from curve.csv, and judgments from `simclick export FOLDER --format qrels`."
@@ -182,7 +192,7 @@ def next_step(found: Recommendation) -> str:
 
 def about_the_fit(found: Recommendation) -> str:
     models = found.models
-    if (chosen := models.chosen) is None or len(models.models) < 2:
+    if (chosen := models.chosen) is None or len(models.models) < 2 or found.bases[None].lack == "not_position_based":
         return ""
     if not all(models.beats(chosen, each) for each in models.ranked if each.model is None):
         return "No click model predicts held-out clicks clearly better than plain click rates do."
@@ -199,7 +209,7 @@ def about_the_fit(found: Recommendation) -> str:
     if 0 < models.departure <= TOLERATED:
         sentence += (
             f" It beats the position-based model, but under it examination at a rank varies by only about "
-            f"{math.ceil(100 * models.departure)}% from page to page, so one curve will do, with that much more room."
+            f"{math.ceil(100 * models.departure)}% from page to page, so one curve will do. Its interval is widened by that much."
         )
     return sentence
 

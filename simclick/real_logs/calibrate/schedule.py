@@ -11,7 +11,7 @@ MOST_CYCLES = 60
 
 
 @dataclass(frozen=True)
-class Clock:
+class Schedule:
     pages: float
     days: float
     timed: bool
@@ -22,12 +22,12 @@ class Clock:
     """Whether the log's versions mark its retrainings."""
 
     @staticmethod
-    def of(log: ClickLog, feedback: FeedbackTest) -> "Clock":
+    def of(log: ClickLog, feedback: FeedbackTest) -> "Schedule":
         days = log.now / timedelta(days=1) if log.ordered_by == "time" else 0
         by_version = feedback.found and not feedback.unversioned
         retrainings = len(log.versions) if by_version else round(days) if days >= 2 else len(log.periods)
         cycles = min(retrainings, MOST_CYCLES) if feedback.found else 1
-        return Clock(float(log.pages.weight.sum()), days or cycles, days > 0, cycles, by_version)
+        return Schedule(float(log.pages.weight.sum()), days or cycles, days > 0, cycles, by_version)
 
     @property
     def learns(self) -> bool:
