@@ -112,6 +112,13 @@ class Experiment:
             judged = {run.name for run in runs if run.evaluate and not run.evaluate.candidates}  # As the candidate.
             if waiting := ", ".join(name for name in trained if name not in judged):
                 self.notes.append(f"The run ends before any retraining goes live, so the incumbent serves: {waiting}")
+        learners = {name: arm.ranker for name, arm in scenario.arms.items() if arm.ranker.reads_clicks}
+        memorising = ", ".join(name for name, each in learners.items() if each.built_in and not each.reads_features)
+        if memorising and world.held_out.any():
+            self.notes.append(
+                f"These arms use no features, so they learn little or nothing about held-out queries: {memorising}. "
+                "For a ranker that generalises, use linear."
+            )
         features = 0 if catalog.features is None else catalog.features.shape[1]
         self.sizes.append((len(catalog.queries), catalog.pairs, features))
         return idle.find(scenario, world)

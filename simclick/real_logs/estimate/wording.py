@@ -78,7 +78,8 @@ def _about_feedback(found: Recommendation) -> str:
         return (
             f"This site's ranks respond to its own clicks (z = {feedback.z:.1f}): items rise after a lucky spell, and "
             "then fall back to their usual click rate. That is a feedback loop. Comparing an item with itself across "
-            f"retrainings would make low ranks look far too well seen, so the estimators that do that are set aside.{stand_in}"
+            f"retrainings would make low ranks look far too well seen, so the estimators that do that are set "
+            f"aside.{stand_in}"
         )
     if feedback.z is None or not any(
         basis.curve and basis.curve.evidence == "observed" for basis in found.bases.values()
@@ -209,7 +210,8 @@ def about_the_fit(found: Recommendation) -> str:
     if 0 < models.departure <= TOLERATED:
         sentence += (
             f" It beats the position-based model, but under it examination at a rank varies by only about "
-            f"{math.ceil(100 * models.departure)}% from page to page, so one curve will do. Its interval is widened by that much."
+            f"{math.ceil(100 * models.departure)}% from page to page, so one curve will do. Its interval is widened by "
+            "that much."
         )
     return sentence
 
