@@ -92,9 +92,10 @@ def _grounds(found: Recommendation, basis: Basis) -> str:
     curve = basis.curve
     assert curve is not None
     if basis.fit is not None and not found.hand_picked:
+        meaning = "the mean over the logged pages" if curve.run.get("examination") else "the curve of the best items"
         return (
-            f"Examination here depends on the items as well as the rank, so position-based curves are wrong. This is "
-            f"the mean over the logged pages under {curve.name}, the click model that fits them best."
+            "A rank's effect here depends on the items, so position-based curves are wrong. This is "
+            f"{meaning} under {curve.name}, the click model that fits best."
         )
     unchecked = (
         "" if found.data.has_pages else " Without whole pages, users who are not position-based may go unnoticed."
