@@ -32,7 +32,10 @@ class HistoryAdjusted(Estimator):
     type: Literal["history_adjusted"] = "history_adjusted"
     estimands: ClassVar[tuple[str, ...]] = ("examination",)
     evidence: ClassVar[Evidence] = "modelled"
-    assumes: ClassVar[str] = "position-based users; a pair's past ranks and clicks show what the ranker knows of it"
+    assumes: ClassVar[str] = (
+        "position-based users (trust in the top would make the curve too steep), and that a pair's past ranks and "
+        "clicks show what the ranker knows of it"
+    )
     resamples_users: ClassVar[bool] = False
 
     def estimate(self, log: ClickLog, catalog: Catalog) -> Estimate:
@@ -85,7 +88,8 @@ def _past(histories: Histories, exposure: Floats) -> Floats:
     times, rank = histories.before(np.ones(len(had))), np.log(histories.cells.rank)
     usual_rank, usual_record = (ratio(histories.before(e), times, empty=0) for e in (histories.mean(rank), record))
     # Ranks that the pair's record does not explain show what else the ranker knows.
-    ranker = [usual_rank, usual_record, ratio(times, histories.asked[0], empty=0)]
+    first_rank = histories.before(histories.mean(rank) * (times == 0))
+    ranker = [first_rank, usual_rank, usual_record, ratio(times, histories.asked[0], empty=0)]
     faded = [unknown * each for each in (record, query, *ranker)]
     # The record is only as right as the curve that it was summed with. Where its exposure came from lets the
     # regression undo that, so that a pair which never moves cannot hand that curve back.

@@ -206,9 +206,14 @@ class Recommendation:
         for model in models.alternatives(TOLERATED / 3) if self.data.has_pages else ():
             run = self.runs.of(model, segment)
             curve = Curve.of(run) or under_trust(run)
-            if curve and curve.precise.any() and not curve.rises:
+            if curve and curve.precise.any() and not curve.rises and not self._misled(curve):
                 return self._resting_on(curve, models)
         return Basis(lack="not_position_based", models=models)
+
+    def _misled(self, curve: Curve) -> bool:
+        """Whether a model that pools retrained rankings leans on them so much that its interval shows it."""
+        low, high = (bound[np.flatnonzero(curve.estimate.supported)[-1]] for bound in curve.bounds)
+        return self.feedback.found and not isinstance(curve.run.estimator, RankChanges) and bool(high > 2 * low)
 
     def _resting_on(self, curve: Curve, models: ModelChoice) -> Basis:
         if curve.evidence != "modelled":
