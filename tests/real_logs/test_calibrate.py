@@ -49,10 +49,12 @@ def test_without_times_the_twin_says_so_and_plan_gives_no_days(twin_of):
 
 
 @pytest.mark.parametrize("clock", ["ranker_version", pytest.param("time", marks=pytest.mark.slow)])
-def test_the_twin_of_a_site_that_learns_learns_too_and_convicts_the_pooled_estimator(twin_of, clock):
+def test_the_twin_of_a_site_that_learns_learns_too_and_convicts_the_pooled_estimator(twin_of, clock, tmp_path):
     twin, keys = twin_of(ranker="click_rate", queries=400, level=-2.5, known=0.1, hidden=0.4, jitter=0.02, clock=clock)
     assert twin.findings[0].startswith("Rank 6 is examined")
-    assert keys["behaviour"]["examination"][-1] / keys["behaviour"]["examination"][0] == approx(1 / 6, rel=1 / 3)
+    last = simclick.estimate(tmp_path / "log.csv", estimators="history_adjusted").curve.row(-1, named=True)
+    top, *_, foot = keys["behaviour"]["examination"]
+    assert foot / top == approx(last["estimate"], rel=0.01) and last["low"] < 1 / 6 < last["high"]
     assert keys["loop"] == {"cycles": 14, "retrain_every": "1d"} and keys["traffic"]["sessions_per_day"] == 2000
     pooled = twin.comparison.filter(task="curve", estimator="pbm_em_pooled")
     assert pooled["worse"].item() and pooled["error"].item() > 0.1

@@ -64,7 +64,7 @@ def _tested(log: ClickLog, catalog: Catalog) -> FeedbackTest:
             return settled
     versions = Histories.by_version(log, catalog) if len(log.versions) > 1 else None
     periods = None if log.servings else Histories.by_period(log, catalog, within_versions=True)
-    across, within = (each and _z_score(each) for each in (versions, periods))
+    across, within = (_z_score(each) if each else None for each in (versions, periods))
     if max(across or 0, within or 0) > FOUND:
         return FeedbackTest(across, within, found=True, unversioned=(within or 0) > FOUND)
     if periods and (z := _one_change(periods)) > _SUSPECT:
