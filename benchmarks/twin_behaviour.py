@@ -13,7 +13,7 @@ from simclick.engine.loop import simulate
 from simclick.formats.logs.assemble import LogData
 from simclick.real_logs.calibrate.rankings import Rankings
 from simclick.real_logs.calibrate.schedule import Schedule
-from simclick.real_logs.calibrate.truth import cases
+from simclick.real_logs.calibrate.truth import cases_of
 from simclick.real_logs.estimate.recommendation import Recommendation
 
 BEHAVIOURS = ("pbm", "trust", "cascade", "dcm", "dbn")
@@ -25,7 +25,7 @@ def named(behaviour: str, seed: int, pages: int) -> str:
     plan = simclick.check({**keys, "arms": arms, "estimators": []})
     done = simulate(plan.run(plan.tasks[0]), keep_pages=True)
     found = Recommendation(LogData("simulated", done.log, done.catalog))
-    return cases(found, Rankings(done.log, done.catalog, Schedule.of(done.log, found.feedback)).place)[0].name
+    return cases_of(found, Rankings(done.log, done.catalog, Schedule.of(done.log, found.feedback)).place)[0].name
 
 
 def main() -> None:
