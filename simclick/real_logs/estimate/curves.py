@@ -87,6 +87,14 @@ class Curve:
         wider = replace(self.estimate, low=low / (1 + below * moved), high=high * (1 + above * moved))
         return replace(self, estimate=wider)
 
+    def spanning(self, rivals: "list[Curve]") -> "Curve":
+        """With an interval that also holds the values of models which the log cannot rule out."""
+        if not self.has_interval:
+            return self
+        (low, high), values = self.bounds, [each.estimate.values for each in rivals]
+        wider = replace(self.estimate, low=np.fmin.reduce([low, *values]), high=np.fmax.reduce([high, *values]))
+        return replace(self, estimate=wider)
+
     def gap_to(self, other: "Curve") -> tuple[float, int] | None:
         """The widest gap at which two curves disagree by more than their noise, and its slot."""
         margin = APART if self.has_interval and other.has_interval else APART_WITHOUT_INTERVAL

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -98,6 +99,10 @@ class ModelChoice:
         chosen = self.chosen
         equal = [] if chosen is None else [chosen, *(each for each in self.models if not self.beats(chosen, each))]
         return [each.model for each in equal if each.model and each.departure > departure]
+
+    def improvements(self) -> list[ClickModel]:
+        """The models that fit better than any position-based one."""
+        return [each.model for each in takewhile(lambda each: each.departure >= _NONE, self.models) if each.model]
 
     def rivals(self, most: int = 2) -> list[ScoredModel]:
         """The best of each other behaviour that comes close."""

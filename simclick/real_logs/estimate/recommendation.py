@@ -28,6 +28,8 @@ TOLERATED = 0.15
 """The position-based model is rejected where examination at a rank varies by more than this share with the items."""
 _OWN_MODEL = 0.05
 """The share of the log's clicks that earns a segment a choice of click model of its own."""
+_POOLED_RANGE = 1.5
+"""The widest range at the last rank for a click model that pools retrained rankings. More shows that they sway it."""
 _ALSO = {"type": "dbn_em", "satisfaction": "shared", "name": "dbn_shared"}
 """A simpler rival to the registered click models, without which such users would be taken for CCM's."""
 
@@ -202,18 +204,21 @@ class Recommendation:
         return sorted(curves, key=lambda each: (-each.precise.sum(), each.width))
 
     def _modelled(self, models: ModelChoice, segment: int | None) -> Basis:
+        def curves(among: list[ClickModel]) -> list[Curve]:
+            runs = (self.runs.of(model, segment) for model in among)
+            return [curve for run in runs if (curve := Curve.of(run) or under_trust(run))]
+
         # Without whole pages, users who trust the top cannot be told from those who stop once satisfied.
-        for model in models.alternatives(TOLERATED / 3) if self.data.has_pages else ():
-            run = self.runs.of(model, segment)
-            curve = Curve.of(run) or under_trust(run)
-            if curve and curve.precise.any() and not curve.rises and not self._misled(curve):
+        equal = curves(models.alternatives(TOLERATED / 3) if self.data.has_pages else [])
+        for curve in equal:
+            # Pooled retrainings can favour the wrong model, so then every one that improves on PBM has a say.
+            pooled = self.feedback.found and not isinstance(curve.run.estimator, RankChanges)
+            rivals = curves(models.improvements()) if pooled else [each for each in equal if each.precise.any()]
+            curve = curve.spanning(rivals)
+            low, high = (bound[np.flatnonzero(curve.estimate.supported)[-1]] for bound in curve.bounds)
+            if curve.precise.any() and not curve.rises and not (pooled and high > _POOLED_RANGE * low):
                 return self._resting_on(curve, models)
         return Basis(lack="not_position_based", models=models)
-
-    def _misled(self, curve: Curve) -> bool:
-        """Whether a model that pools retrained rankings leans on them so much that its interval shows it."""
-        low, high = (bound[np.flatnonzero(curve.estimate.supported)[-1]] for bound in curve.bounds)
-        return self.feedback.found and not isinstance(curve.run.estimator, RankChanges) and bool(high > 2 * low)
 
     def _resting_on(self, curve: Curve, models: ModelChoice) -> Basis:
         if curve.evidence != "modelled":
