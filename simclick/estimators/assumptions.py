@@ -17,6 +17,8 @@ REJECTED = 3.29
 """The z beyond which an assumption is rejected. One log in a thousand that meets it gets there."""
 NOT_PBM = "the log rejects PBM, as a rank's effect depends on the item"
 _FEWEST_CLICKS = 20
+_ENOUGH_CELLS = 60_000
+"""Older versions are left out past this, or testing in every cycle would take time as the square of the cycles."""
 
 
 def rejects_pbm(log: ClickLog, catalog: Catalog) -> bool:
@@ -69,7 +71,7 @@ def _built(log: ClickLog, catalog: Catalog) -> dict[int, LineEquations]:
         return {}
     if learned or rows.intervention.any() or find_feedback(log, catalog).found:
         try:
-            rows = moves_within_versions(log)
+            rows = moves_within_versions(log, _ENOUGH_CELLS)
         except UnsupportedError:
             return {}
     pair, equations = distinct([rows.version, rows.pair])[1], {}

@@ -51,9 +51,10 @@ def _headline(found: Recommendation, segment: int | None) -> str:
     rate = ratio(log.by_rank(log.counts.clicks), log.by_rank(log.counts.impressions))
     interval = f"{_share(low[slot])} to {_share(high[slot])}, " if curve.has_interval else ""
     where = "Rank" if segment is None else f'In "{log.segments[segment]}", rank'
+    clicked = f", and clicked {_share(float(ratio(rate[slot], rate[0])))} as often" * (not found.spoiled("level"))
     return (
         f"{where} {slot + 1} is examined {_share(curve.estimate.values[slot])} as often as rank 1 ({interval}by "
-        f"{curve.name}), and clicked {_share(float(ratio(rate[slot], rate[0])))} as often."
+        f"{curve.name}){clicked}."
     )
 
 
