@@ -1,5 +1,6 @@
 """Whatever `check` accepts runs, and both engines give the same results."""
 
+from importlib.util import find_spec
 from itertools import chain, repeat
 
 import pytest
@@ -21,11 +22,12 @@ def try_scenario(scenario):
 
 def test_scenarios_that_hold_every_type_and_every_degenerate_size(tmp_path):
     drawer = Drawer(0, data_files(tmp_path))
+    out_of_reach = set() if find_spec("lightgbm") else {("ranker", "lightgbm")}  # It is an extra.
     for count, fixed in enumerate(chain([REPLAY], DEGENERATE, repeat(None, 60)), 1):
         try_scenario(drawer.scenario(fixed))
-        if count >= 14 and not drawer.missing:
+        if count >= 14 and set(drawer.missing) <= out_of_reach:
             break
-    assert not drawer.missing
+    assert set(drawer.missing) <= out_of_reach
 
 
 @pytest.mark.slow
