@@ -47,7 +47,8 @@ def moves_within_versions(log: ClickLog, enough_cells: float = np.inf) -> Counts
     """The cells of the pairs that one version showed at several ranks, from the latest versions that have enough."""
     versions = log.each_version("moves", _moves)
     later = np.cumsum([len(each) for each in versions][::-1])[::-1]
-    if not len(moves := Counts.join(versions[max(np.count_nonzero(later >= enough_cells) - 1, 0) :])):
+    first = max(int(np.count_nonzero(later >= enough_cells)) - 1, 0)
+    if not len(moves := Counts.join(versions[first:])):
         raise UnsupportedError(ONLY_BY_LEARNING)
     return moves
 
